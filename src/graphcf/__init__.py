@@ -1,0 +1,1 @@
+"""Fast graph collaborative filtering."""

@@ -1,0 +1,1 @@
+"""Numba kernels on plain arrays, shared by serving and by the CPU ops."""

@@ -1,0 +1,42 @@
+"""Writing files that appear whole or not at all."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from graphcf.errors import UserError
+
+# A sign or @ alone also starts ordinary ids (+4477, -x9, @ann); a call or link makes it code.
+_FORMULA = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
+
+
+@contextmanager
+def whole(target: Path) -> Iterator[Path]:
+    """Yield a path beside `target` to write a file or new folder to, then move it into place."""
+    draft = target.parent / f".{target.name}.{os.getpid()}.part"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise UserError(f"Cannot write {target}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_text(target: Path, text: str) -> None:
+    with whole(target) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def inert(text: str) -> str:
+    """Keep a spreadsheet from running a CSV cell as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text

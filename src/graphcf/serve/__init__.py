@@ -1,0 +1,1 @@
+"""Saved models and their recommendations. Nothing here imports torch."""
