@@ -1,0 +1,122 @@
+"""Dense products, one narrow panel at a time, so that scores never leave the cache."""
+
+import math
+
+import numpy as np
+from numba import njit, prange
+from numpy.typing import NDArray
+
+from graphcf.kernels.lanes import LANES, add_scaled, exp2, load, pair_up, splat, store
+
+_KEY_BLOCK = 128
+_LOG2_E = math.log2(math.e)
+
+
+@njit(cache=True)
+def aligned(rows: int, width: int) -> NDArray:
+    """An empty float32 matrix that starts on a cache line."""
+    space = np.empty(rows * width + 16, np.float32)
+    skip = (-np.int64(space.ctypes.data) % 64) // 4
+    return space[skip : skip + rows * width].reshape(rows, width)
+
+
+@njit(cache=True)
+def add_product(out: NDArray, matrix: NDArray, panel: NDArray) -> None:
+    """`out += matrix @ panel`, LANES wide. `out` has rows to spare, up to a multiple of four.
+
+    Every cell is summed in the same order, so equal vectors get equal scores wherever they stand.
+    """
+    if out.shape[1] != LANES or panel.shape[1] != LANES:
+        return  # Never taken: it lets the compiler drop the masked loads.
+    last = len(matrix) - 1
+    for row in range(0, len(matrix), 4):
+        second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+        a, b = load(out, row, 0), load(out, row + 1, 0)
+        c, d = load(out, row + 2, 0), load(out, row + 3, 0)
+        for inner in range(matrix.shape[1]):
+            vector = load(panel, inner, 0)
+            a = add_scaled(a, matrix[np.uint64(row), inner], vector)
+            b = add_scaled(b, matrix[np.uint64(second), inner], vector)
+            c = add_scaled(c, matrix[np.uint64(third), inner], vector)
+            d = add_scaled(d, matrix[np.uint64(fourth), inner], vector)
+        store(out, row, 0, a)
+        store(out, row + 1, 0, b)
+        store(out, row + 2, 0, c)
+        store(out, row + 3, 0, d)
+
+
+@njit(cache=True)
+def fill_panel(panel: NDArray, rows: NDArray) -> None:
+    """Write up to LANES rows as the panel's columns."""
+    for inner in range(rows.shape[1]):
+        for lane in range(LANES):
+            panel[inner, lane] = rows[lane, inner] if lane < len(rows) else 0
+
+
+@njit(cache=True)
+def pair_rows(matrix: NDArray, out: NDArray) -> None:
+    """Round to bfloat16 and merge each two rows into one. `out` may be `matrix`."""
+    for row in range(0, len(matrix), 2):
+        for start in range(0, matrix.shape[1], LANES):
+            high = load(matrix, row + 1, start) if row + 1 < len(matrix) else splat(0.0)
+            store(out, row // 2, start, pair_up(load(matrix, row, start), high))
+
+
+@njit(cache=True)
+def _attend_panel(
+    queries: NDArray,
+    keys: NDArray,
+    values: NDArray,
+    scale: float,
+    query_shift: NDArray,
+    key_shift: NDArray,
+    sums: NDArray,
+    weighted: NDArray,
+) -> None:
+    width, paired = values.shape[1], values.dtype.type(0.5) == 0
+    panel = aligned(keys.shape[1], LANES).view(keys.dtype)
+    fill_panel(panel, queries)
+    weights, totals = aligned(_KEY_BLOCK, LANES), aligned(width + 3, LANES)
+    for row in range(len(totals)):
+        store(totals, row, 0, splat(0.0))
+    offset = load(query_shift.reshape(1, -1), 0, 0) * splat(-_LOG2_E)
+    total = splat(0.0)
+    for first in range(0, len(keys), _KEY_BLOCK):
+        count = min(_KEY_BLOCK, len(keys) - first)
+        for row in range(_KEY_BLOCK):
+            store(weights, row, 0, splat(0.0))
+        add_product(weights, keys[first : first + count], panel)
+        for row in range(count):
+            shift = offset - splat(key_shift[first + row] * _LOG2_E)
+            weight = exp2(add_scaled(shift, np.float32(scale * _LOG2_E), load(weights, row, 0)))
+            total = total + weight
+            store(weights, row, 0, weight)
+        if paired:
+            pair_rows(weights[:count], weights)
+            block = values[first // 2 : (first + count + 1) // 2]
+        else:
+            block = values[first : first + count]
+        add_product(totals, block.T, weights.view(values.dtype))
+    store(sums.reshape(1, -1), 0, 0, total)
+    for lane in range(len(queries)):
+        for column in range(width):
+            weighted[lane, column] = totals[column, lane]
+
+
+@njit(cache=True, parallel=True)
+def attend(
+    queries: NDArray,
+    keys: NDArray,
+    values: NDArray,
+    scale: float,
+    query_shift: NDArray,
+    key_shift: NDArray,
+    sums: NDArray,
+    weighted: NDArray,
+) -> None:
+    """See `ops.reference.attend`. int32 inputs hold bfloat16 pairs along the summed axis."""
+    for index in prange(-(-len(queries) // LANES)):
+        a, b = index * LANES, (index + 1) * LANES
+        _attend_panel(
+            queries[a:b], keys, values, scale, query_shift[a:b], key_shift, sums[a:b], weighted[a:b]
+        )

@@ -1,0 +1,203 @@
+"""A SIMD vector of float32 for Numba, whose own loops do not keep a row in registers."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Four vectors must fit in the registers, with room for operands.
+LANES = 64 if "+avx512f" in _FEATURES else 16
+HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+_NAME = f"v{LANES}f32"
+
+
+class _Lanes(types.Type):
+    pass
+
+
+lanes = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _instruction(result: types.Type) -> Callable[[Callable], Any]:
+    """Turn `emit(builder, *operands)` into a function that Numba kernels can call.
+
+    Arrays arrive as Numba's array structures and integers as int64.
+    """
+
+    def define(emit: Callable) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            operands = []
+            for kind, value in zip(
+                signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True
+            ):
+                if isinstance(kind, types.Array):
+                    value = context.make_array(kind)(context, builder, value)
+                elif isinstance(kind, types.Integer):
+                    value = context.cast(builder, value, kind, types.int64)
+                operands.append(value)
+            return emit(builder, *operands) or context.get_dummy_value()
+
+        return intrinsic(lambda _, *kinds: (result(types.StarArgTuple(kinds)), generate))
+
+    return define
+
+
+def _call(builder: Any, name: str, result: ir.Type, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(picks))(list(picks)))
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    vector = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _I32(0))
+    return _shuffle(builder, vector, vector, [0] * LANES)
+
+
+def _constant(value: float, kind: ir.VectorType = _FLOATS) -> Any:
+    return kind([value] * LANES)
+
+
+def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.{_NAME}", _FLOATS, a, b, c)
+
+
+def _address(builder: Any, matrix: Any, row: Any, start: Any) -> Any:
+    width = builder.extract_value(matrix.shape, 1)
+    cell = builder.gep(matrix.data, [builder.add(builder.mul(row, width), start)])
+    return builder.bitcast(cell, _FLOATS.as_pointer())
+
+
+def _inside(builder: Any, matrix: Any, start: Any) -> Any:
+    left = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), start), _I32)
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), _repeat(builder, left))
+
+
+def _is_full(builder: Any, matrix: Any, start: Any) -> Any:
+    end = builder.add(start, _I64(LANES))
+    return builder.icmp_signed("<=", end, builder.extract_value(matrix.shape, 1))
+
+
+@_instruction(lanes)
+def splat(builder: Any, value: Any) -> Any:
+    """The same float in every lane."""
+    return _repeat(builder, builder.fptrunc(value, ir.FloatType()))
+
+
+@_instruction(lanes)
+def load(builder: Any, matrix: Any, row: Any, start: Any) -> Any:
+    """`matrix[row, start : start + LANES]` of a C-ordered matrix, zero past the row's end."""
+    address = _address(builder, matrix, row, start)
+    loaded = cgutils.alloca_once(builder, _FLOATS)
+    with builder.if_else(_is_full(builder, matrix, start), likely=True) as (full, partial):
+        with full:
+            builder.store(builder.load(address, align=4), loaded)
+        with partial:
+            operands = address, _I32(4), _inside(builder, matrix, start), _constant(0)
+            builder.store(
+                _call(builder, f"llvm.masked.load.{_NAME}.p0", _FLOATS, *operands), loaded
+            )
+    return builder.load(loaded)
+
+
+@_instruction(types.none)
+def store(builder: Any, matrix: Any, row: Any, start: Any, vector: Any) -> None:
+    """The inverse of `load`."""
+    address = _address(builder, matrix, row, start)
+    with builder.if_else(_is_full(builder, matrix, start), likely=True) as (full, partial):
+        with full:
+            builder.store(vector, address, align=4)
+        with partial:
+            operands = vector, address, _I32(4), _inside(builder, matrix, start)
+            _call(builder, f"llvm.masked.store.{_NAME}.p0", ir.VoidType(), *operands)
+
+
+@_instruction(types.none)
+def prefetch(builder: Any, matrix: Any, row: Any, start: Any) -> None:
+    """Start fetching what `load` will read."""
+    for line in range(0, LANES, 16):
+        address = _address(builder, matrix, row, builder.add(start, _I64(line)))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+
+@_instruction(lanes)
+def add_scaled(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
+    """`total + factor * vector`. An integer factor and each lane hold two bfloat16 to be dotted."""
+    if factor.type != _I64:
+        return _fma(builder, _repeat(builder, factor), vector, total)
+    pairs = _repeat(builder, builder.trunc(factor, _I32)), builder.bitcast(vector, _INTS)
+    parts = []
+    for start in range(0, LANES, 16):
+        operands = [_shuffle(builder, x, x, range(start, start + 16)) for x in (total, *pairs)]
+        parts.append(
+            _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", operands[0].type, *operands)
+        )
+    halves = [_shuffle(builder, *parts[half : half + 2], range(32)) for half in (0, 2)]
+    return _shuffle(builder, halves[0], halves[1], range(64))
+
+
+@_instruction(lanes)
+def pair_up(builder: Any, low: Any, high: Any) -> Any:
+    """Round two vectors to bfloat16 and put one value of each in every lane."""
+    low, high = (
+        builder.add(builder.bitcast(x, _INTS), _constant(0x8000, _INTS)) for x in (low, high)
+    )
+    low, high = (
+        builder.lshr(low, _constant(16, _INTS)),
+        builder.and_(high, _constant(-65536, _INTS)),
+    )
+    return builder.bitcast(builder.or_(low, high), _FLOATS)
+
+
+@_instruction(lanes)
+def exp2(builder: Any, x: Any) -> Any:
+    """2 ** x to six digits, and never so small that later products turn denormal."""
+    x = builder.select(builder.fcmp_ordered("<", x, _constant(-100)), _constant(-100), x)
+    # Adding 1.5 * 2 ** 23 leaves the nearest integer in the low bits.
+    shifted = builder.fadd(x, _constant(1.5 * 2**23))
+    fraction = builder.fsub(x, builder.fsub(shifted, _constant(1.5 * 2**23)))
+    series = _constant(math.log(2) ** 5 / 120)
+    for power in range(4, -1, -1):
+        term = _constant(math.log(2) ** power / math.factorial(power))
+        series = _fma(builder, series, fraction, term)
+    exponent = builder.shl(builder.bitcast(shifted, _INTS), _constant(23, _INTS))
+    return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
+
+
+@_instruction(types.float32)
+def add_up(builder: Any, vector: Any) -> Any:
+    width = LANES
+    while width := width // 2:
+        halves = (_shuffle(builder, vector, vector, range(s, s + width)) for s in (0, width))
+        vector = builder.fadd(*halves)
+    return builder.extract_element(vector, _I32(0))
+
+
+@_instruction(types.uint64)
+def above(builder: Any, vector: Any, limit: Any) -> Any:
+    """A bit for each lane that exceeds `limit`."""
+    flags = builder.fcmp_ordered(">", vector, _repeat(builder, limit))
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _I64)
+
+
+def _define_operator(symbol: Callable, name: str) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: lanes if a == b == lanes else None)
+    lower_builtin(symbol, lanes, lanes)(lambda _, builder, __, xs: getattr(builder, name)(*xs))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

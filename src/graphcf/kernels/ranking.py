@@ -1,0 +1,139 @@
+"""The best k items of each user. Ties go to the lower item number."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.kernels.dense import add_product, aligned, fill_panel
+from graphcf.kernels.lanes import LANES, above, load, store
+
+_USER_BLOCK = 64
+_USERS_PER_TASK = 512
+
+
+class Ranking(NamedTuple):
+    """A row for each user, best first. Rows that run out of items end in item -1."""
+
+    items: NDArray[np.int32]
+    scores: NDArray[np.float32]
+
+    @classmethod
+    def empty(cls, users: int, k: int) -> "Ranking":
+        return cls(np.full((users, k), -1, np.int32), np.full((users, k), -np.inf, np.float32))
+
+
+@njit(cache=True)
+def as_panels(items: NDArray) -> NDArray:
+    """Lay item vectors out for `top_by_product`."""
+    count, width = -(-len(items) // LANES), items.shape[1]
+    panels = aligned(count * width, LANES).reshape(count, width, LANES)
+    for index in range(count):
+        fill_panel(panels[index], items[index * LANES : (index + 1) * LANES])
+    return panels
+
+
+def top_by_product(
+    users: NDArray, panels: NDArray, bias: NDArray, seen: csr_array, k: int
+) -> Ranking:
+    """Rank by `users @ items.T + bias`. A bias of minus infinity bars an item."""
+    ranking = Ranking.empty(len(users), k)
+    users = np.require(users, np.float32, ["C", "W"])
+    padded = np.full((len(panels), LANES), -np.inf, np.float32)
+    padded.reshape(-1)[: len(bias)] = bias
+    starts, known = _rows_of(seen)
+
+    def rank(first: int) -> None:
+        part = slice(first, first + _USERS_PER_TASK)
+        best, scores = ranking.items[part], ranking.scores[part]
+        _rank_products(users[part], panels, padded, starts[first:], known, best, scores)
+
+    if len(users) <= _USERS_PER_TASK:
+        rank(0)
+    else:
+        # Python's threads, unlike OpenMP's, are safe in a server that forks.
+        with ThreadPoolExecutor(numba.get_num_threads()) as pool:
+            list(pool.map(rank, range(0, len(users), _USERS_PER_TASK)))
+    return ranking
+
+
+def top_by_score(scores: NDArray, seen: csr_array, k: int) -> Ranking:
+    """Rank a block of ready scores."""
+    ranking = Ranking.empty(len(scores), k)
+    _rank_scores(np.ascontiguousarray(scores, np.float32), *_rows_of(seen), *ranking)
+    return ranking
+
+
+def _rows_of(seen: csr_array) -> tuple[NDArray, NDArray]:
+    seen.sort_indices()
+    return seen.indptr.astype(np.int64), np.require(seen.indices, np.int32, "W")
+
+
+# Without reference counting, which would cost more than the insertion.
+@njit(cache=True, _nrt=False)
+def _offer(
+    item: int,
+    score: float,
+    user: int,
+    unread: NDArray,
+    end: int,
+    known: NDArray,
+    best: NDArray,
+    scores: NDArray,
+) -> None:
+    """Insert an item unless it is known. Items come in rising order, so `unread` only advances."""
+    place = best.shape[1] - 1
+    while unread[user] < end and known[unread[user]] < item:
+        unread[user] += 1
+    if unread[user] < end and known[unread[user]] == item:
+        return
+    while place > 0 and scores[user, place - 1] < score:
+        best[user, place], scores[user, place] = best[user, place - 1], scores[user, place - 1]
+        place -= 1
+    best[user, place], scores[user, place] = item, score
+
+
+@njit(cache=True, nogil=True)
+def _rank_products(
+    users: NDArray,
+    panels: NDArray,
+    bias: NDArray,
+    starts: NDArray,
+    known: NDArray,
+    best: NDArray,
+    scores: NDArray,
+) -> None:
+    block, unread = aligned(_USER_BLOCK, LANES), starts[: len(users)].copy()
+    block[:] = 0
+    for first in range(0, len(users), _USER_BLOCK):
+        vectors = users[first : first + _USER_BLOCK]
+        for index in range(len(panels)):
+            for row in range(len(vectors)):
+                store(block, row, 0, load(bias, index, 0))
+            add_product(block, vectors, panels[index])
+            for row in range(len(vectors)):
+                user = first + row
+                better = above(load(block, row, 0), scores[user, -1])
+                while better:
+                    lane = np.int64(trailing_zeros(better))
+                    better &= better - np.uint64(1)
+                    if block[row, lane] > scores[user, -1]:
+                        item, end = index * LANES + lane, starts[user + 1]
+                        _offer(item, block[row, lane], user, unread, end, known, best, scores)
+
+
+@njit(cache=True, nogil=True)
+def _rank_scores(
+    block: NDArray, starts: NDArray, known: NDArray, best: NDArray, scores: NDArray
+) -> None:
+    unread = starts.copy()
+    for user in range(len(block)):
+        for item in range(block.shape[1]):
+            if block[user, item] > scores[user, -1]:
+                end = starts[user + 1]
+                _offer(item, block[user, item], user, unread, end, known, best, scores)

@@ -1,0 +1,30 @@
+"""The few operations that take the time, each with a reference, a CPU and a CUDA version."""
+
+from graphcf.ops.functions import (
+    dropout,
+    edge_dot,
+    gather,
+    logsumexp_dot,
+    nearest,
+    normalised,
+    propagate,
+    spmm,
+    sum_by,
+    topk,
+)
+from graphcf.ops.pattern import Adjacency, Pattern
+
+__all__ = [
+    "Adjacency",
+    "Pattern",
+    "dropout",
+    "edge_dot",
+    "gather",
+    "logsumexp_dot",
+    "nearest",
+    "normalised",
+    "propagate",
+    "spmm",
+    "sum_by",
+    "topk",
+]

@@ -1,0 +1,112 @@
+"""The primitives of `reference` as Numba kernels."""
+
+import numba
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from graphcf.kernels import dense, ranking, sparse
+from graphcf.kernels.lanes import HAS_BFLOAT16
+from graphcf.ops.pattern import Pattern
+
+
+def _threads() -> int:
+    """Follow torch's thread count."""
+    wanted = torch.get_num_threads()
+    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    numba.set_num_threads(threads)
+    # Numba's first call resets the OpenMP pool that it shares with torch.
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+    return threads
+
+
+def _arrays(*tensors: Tensor) -> list[NDArray]:
+    return [tensor.detach().numpy() for tensor in tensors]
+
+
+def _flags(mask: Tensor | None) -> NDArray:
+    return np.empty(0, np.uint8) if mask is None else mask.numpy().view(np.uint8)
+
+
+def product(
+    pattern: Pattern,
+    values: Tensor,
+    x: Tensor,
+    add: Tensor | None = None,
+    scale: float = 1.0,
+    wanted: Tensor | None = None,
+    nonzero: Tensor | None = None,
+) -> Tensor:
+    out = torch.empty_like(x)
+    inputs = _arrays(pattern.starts, pattern.columns, values, x, x[:0] if add is None else add)
+    sparse.product(*inputs, scale, _flags(wanted), _flags(nonzero), out.numpy(), _threads())
+    return out
+
+
+def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    _threads()
+    out = x.new_empty(len(left))
+    sparse.edge_dot(*_arrays(x, left, right, out))
+    return out
+
+
+def scatter(out: Tensor, targets: Tensor, x: Tensor, sources: Tensor, weights: Tensor) -> None:
+    sparse.scatter(*_arrays(out, targets, x, sources, weights), _threads())
+
+
+def normalise(pattern: Pattern, weights: Tensor, symmetric: bool) -> tuple[Tensor, Tensor]:
+    _threads()
+    values, transposed = weights.new_empty(2 * len(weights)), weights.new_empty(2 * len(weights))
+    inputs = _arrays(pattern.starts, pattern.columns, pattern.ids, weights)
+    sparse.normalise(*inputs, symmetric, *_arrays(values, transposed))
+    return values, transposed
+
+
+def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
+    _threads()
+    out = torch.empty_like(values)
+    sparse.drop(*_arrays(values, ids), int(seed), float(share), out.numpy())
+    return out
+
+
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    scale: float,
+    query_shift: Tensor,
+    key_shift: Tensor,
+    exact: bool,
+) -> tuple[Tensor, Tensor]:
+    _threads()
+    sums, weighted = values.new_empty(len(queries)), values.new_empty(len(queries), values.shape[1])
+    if HAS_BFLOAT16 and not exact:
+        paired = torch.empty((len(values) + 1) // 2, values.shape[1], dtype=torch.int32)
+        dense.pair_rows(*_arrays(values, paired))
+        queries, keys, values = _pair_columns(queries), _pair_columns(keys), paired
+    outputs = _arrays(query_shift, key_shift, sums, weighted)
+    dense.attend(*_arrays(queries, keys, values), scale, *outputs)
+    return sums, weighted
+
+
+def _pair_columns(x: Tensor) -> Tensor:
+    return (F.pad(x, (0, 1)) if x.shape[1] % 2 else x).bfloat16().view(torch.int32)
+
+
+def topk(
+    queries: Tensor, keys: Tensor, bias: Tensor, starts: Tensor, seen: Tensor, k: int
+) -> tuple[Tensor, Tensor]:
+    _threads()
+    known = csr_array((np.ones(len(seen), bool), *_arrays(seen, starts)), (len(queries), len(keys)))
+    users, items, offsets = _arrays(queries, keys, bias)
+    best, scores = ranking.top_by_product(users, ranking.as_panels(items), offsets, known, k)
+    return torch.from_numpy(best), torch.from_numpy(scores)
+
+
+def nearest(queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
+    starts = torch.zeros(len(queries) + 1, dtype=torch.int32)
+    return topk(queries, keys, bias, starts, starts[:0], 1)[0][:, 0].clamp_(min=0)

@@ -1,0 +1,189 @@
+"""Differentiable operations, written once over the primitives of any backend."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from graphcf.ops.backends import backend
+from graphcf.ops.pattern import Adjacency, Pattern
+
+# Up to here exp(scale * cosine) fits float32 unshifted, and bfloat16 logits are close enough.
+_MAX_UNSHIFTED_SCALE = 50
+
+
+def spmm(adjacency: Adjacency, x: Tensor) -> Tensor:
+    """`P @ x`. No gradient goes to P."""
+    return _Product.apply(x.contiguous(), adjacency)
+
+
+def propagate(
+    adjacency: Adjacency, x: Tensor, depth: int, rows: Tensor | None = None, tap: int = 0
+) -> tuple[Tensor, Tensor]:
+    """The mean of x, Px, ..., P^depth x, and the layer P^tap x.
+
+    With `rows`, a boolean mask, only those rows of either result may be read.
+    """
+    if not 0 <= tap <= depth:
+        raise ValueError(f"There is no layer {tap} at depth {depth}.")
+    if depth == 0:
+        return x, x
+    mean, tapped = _Propagate.apply(x.contiguous(), adjacency, depth, rows, tap)
+    return mean, tapped if tap else x
+
+
+def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """`(x[left] * x[right]).sum(1)`, without copying the rows."""
+    return _EdgeDot.apply(x.contiguous(), _index(left), _index(right), left is right)
+
+
+def gather(x: Tensor, rows: Tensor) -> Tensor:
+    """`x[rows]`, with a backward pass that is fast and, on a CPU, repeatable."""
+    return _Gather.apply(x, _index(rows))
+
+
+def sum_by(x: Tensor, groups: Tensor, count: int) -> Tensor:
+    """The sum of the rows in each group, without a gradient."""
+    out = x.new_zeros(count, x.shape[1])
+    every = torch.arange(len(x), dtype=torch.int32, device=x.device)
+    backend(x).scatter(out, _index(groups), x.contiguous(), every, x.new_ones(len(x)))
+    return out
+
+
+def logsumexp_dot(anchors: Tensor, keys: Tensor, scale: float) -> Tensor:
+    """`(scale * anchors @ keys.T).logsumexp(1)` for rows no longer than 1, in tiles."""
+    return _LogSumExpDot.apply(anchors.contiguous(), keys.contiguous(), float(scale))
+
+
+def normalised(pattern: Pattern, weights: Tensor, symmetric: bool) -> Adjacency:
+    """D^-1/2 W D^-1/2, or else D^-1 W, from a weight for each edge."""
+    return Adjacency(pattern, *backend(weights).normalise(pattern, weights.contiguous(), symmetric))
+
+
+def dropout(adjacency: Adjacency, share: Tensor) -> Adjacency:
+    """Drop each directed entry with probability `share`, and scale the rest by 1 / (1 - share)."""
+    pattern, values, transposed = adjacency
+    seed = torch.randint(2**31 - 1, (), dtype=torch.int32, device=values.device)
+    drop = backend(values).drop
+    values = drop(values, pattern.ids, seed, share)
+    if torch.is_grad_enabled():
+        # An entry's mirror has the id with the last bit flipped.
+        transposed = drop(transposed, pattern.ids, seed ^ 1, share)
+    return Adjacency(pattern, values, transposed)
+
+
+def nearest(points: Tensor, centres: Tensor) -> Tensor:
+    """The closest centre of each point, by Euclidean distance."""
+    bias = -0.5 * centres.square().sum(dim=1)
+    return backend(points).nearest(points.contiguous(), centres.contiguous(), bias)
+
+
+def topk(
+    queries: Tensor, keys: Tensor, starts: Tensor, seen: Tensor, k: int
+) -> tuple[Tensor, Tensor]:
+    """The k best keys of each query by inner product, and their scores, leaving out a CSR mask."""
+    queries, keys, bias = queries.contiguous(), keys.contiguous(), keys.new_zeros(len(keys))
+    return backend(keys).topk(queries, keys, bias, _index(starts), _index(seen), k)
+
+
+def _index(rows: Tensor) -> Tensor:
+    return rows.int().contiguous()
+
+
+class _Product(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, adjacency: Adjacency) -> Tensor:
+        ctx.adjacency = adjacency
+        return backend(x).product(adjacency.pattern, adjacency.values, x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        pattern, _, transposed = ctx.adjacency
+        return backend(grad).product(pattern, transposed, grad.contiguous()), None
+
+
+class _Propagate(Function):
+    """Horner's rule, y = x + Py, in both directions: no layer is stored or added separately."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, adjacency: Adjacency, depth: int, rows: Tensor | None, tap: int
+    ) -> tuple[Tensor, Tensor | None]:
+        ctx.settings = adjacency, depth, rows, tap
+        product, (pattern, values, _) = backend(x).product, adjacency
+        total, tapped = x, None
+        for layer in range(1, depth + 1):
+            scale, wanted = (1 / (depth + 1), rows) if layer == depth else (1.0, None)
+            before, total = total, product(pattern, values, total, x, scale, wanted)
+            if layer == tap:
+                tapped = (total / scale if layer == depth else total) - before
+        return total, tapped
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, tapped_grad: Tensor | None) -> tuple:
+        (pattern, _, transposed), depth, rows, tap = ctx.settings
+        product, grad = backend(grad).product, grad.contiguous()
+        by_layer = [grad] * (depth + 1)
+        if tapped_grad is not None:
+            by_layer[tap] = grad.add(tapped_grad, alpha=depth + 1)
+        total = by_layer[depth]
+        for layer in reversed(range(depth)):
+            scale = 1 / (depth + 1) if layer == 0 else 1.0
+            nonzero = rows if layer == depth - 1 else None
+            total = product(pattern, transposed, total, by_layer[layer], scale, nonzero=nonzero)
+        return total, None, None, None, None
+
+
+class _EdgeDot(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, left: Tensor, right: Tensor, squares: bool) -> Tensor:
+        ctx.save_for_backward(x, left, right)
+        ctx.squares = squares
+        return backend(x).edge_dot(x, left, right)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        x, left, right = ctx.saved_tensors
+        out, scatter, grad = torch.zeros_like(x), backend(x).scatter, grad.contiguous()
+        scatter(out, left, x, right, 2 * grad if ctx.squares else grad)
+        if not ctx.squares:
+            scatter(out, right, x, left, grad)
+        return out, None, None, None
+
+
+class _Gather(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        ctx.count = len(x)
+        return x.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        return sum_by(grad, ctx.saved_tensors[0], ctx.count), None
+
+
+class _LogSumExpDot(Function):
+    """Attention with the keys as values gives the anchors' gradient; its mirror gives the keys'."""
+
+    @staticmethod
+    def forward(ctx: Any, anchors: Tensor, keys: Tensor, scale: float) -> Tensor:
+        ops, exact = backend(keys), scale > _MAX_UNSHIFTED_SCALE
+        shift, none = anchors.new_zeros(len(anchors)), keys.new_zeros(len(keys))
+        if exact:
+            shift = scale * (anchors * keys[ops.nearest(anchors, keys, none)]).sum(dim=1)
+        sums, weighted = ops.attend(anchors, keys, keys, scale, shift, none, exact)
+        out = sums.log() + shift
+        ctx.save_for_backward(anchors, keys, out, weighted / sums[:, None], none)
+        ctx.scale, ctx.exact = scale, exact
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        anchors, keys, out, mean_keys, none = ctx.saved_tensors
+        grad, keys_grad = ctx.scale * grad[:, None], None
+        if ctx.needs_input_grad[1]:
+            attend = backend(keys).attend
+            keys_grad = attend(keys, anchors, grad * anchors, ctx.scale, none, out, ctx.exact)[1]
+        return grad * mean_keys, keys_grad, None

@@ -1,0 +1,40 @@
+"""Sparse matrices over the nodes of an undirected graph."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Pattern(nn.Module):
+    """Which entries exist, in CSR form. Edge e joins `left[e]` and `right[e]`.
+
+    An edge has two entries, with `ids` 2e and 2e + 1. The pattern is symmetric, so a matrix and its
+    transpose differ only in their values. It is a module so that it moves with its model.
+    """
+
+    left: Tensor
+    right: Tensor
+    starts: Tensor
+    columns: Tensor
+    ids: Tensor
+
+    def __init__(self, left: Tensor, right: Tensor, nodes: int) -> None:
+        super().__init__()
+        self.nodes = nodes
+        left, right = left.int(), right.int()
+        rows, ids = torch.stack([left, right], dim=1).flatten().sort(stable=True)
+        columns = torch.stack([right, left], dim=1).flatten()[ids]
+        bounds = torch.arange(nodes + 1, dtype=torch.int32, device=rows.device)
+        starts = torch.searchsorted(rows, bounds)
+        arrays = {"left": left, "right": right, "starts": starts, "columns": columns, "ids": ids}
+        for name, array in arrays.items():
+            self.register_buffer(name, array.int(), persistent=False)
+
+
+class Adjacency(NamedTuple):
+    """A matrix on a pattern. `transposed` holds the values of its transpose."""
+
+    pattern: Pattern
+    values: Tensor
+    transposed: Tensor

@@ -1,0 +1,122 @@
+"""The primitives in plain torch. They define what the CPU and CUDA versions must compute.
+
+Matrices are contiguous float32 and indices contiguous int32. Nothing here tracks gradients.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphcf.ops.pattern import Pattern
+
+_BLOCK_CELLS = 2**24
+
+
+def _block_rows(width: int) -> int:
+    return max(1, _BLOCK_CELLS // max(1, width))
+
+
+def product(
+    pattern: Pattern,
+    values: Tensor,
+    x: Tensor,
+    add: Tensor | None = None,
+    scale: float = 1.0,
+    wanted: Tensor | None = None,
+    nonzero: Tensor | None = None,
+) -> Tensor:
+    """`scale * (P @ x + add)`, with zeros in the rows that are not `wanted`.
+
+    `nonzero` promises that all other rows of x are zero. Both are boolean, by node.
+    """
+    out = F.embedding_bag(
+        pattern.columns, x, pattern.starts[:-1], mode="sum", per_sample_weights=values
+    )
+    if add is not None:
+        out += add
+    return out.mul_(scale if wanted is None else scale * wanted[:, None])
+
+
+def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """`x[left[e]] . x[right[e]]` for each e."""
+    size = _block_rows(x.shape[1])
+    blocks = zip(left.split(size), right.split(size), strict=True)
+    return torch.cat([(x[a] * x[b]).sum(dim=1) for a, b in blocks])
+
+
+def scatter(out: Tensor, targets: Tensor, x: Tensor, sources: Tensor, weights: Tensor) -> None:
+    """`out[targets[e]] += weights[e] * x[sources[e]]` for each e."""
+    size = _block_rows(x.shape[1])
+    for a, b, w in zip(targets.split(size), sources.split(size), weights.split(size), strict=True):
+        out.index_add_(0, a, w[:, None] * x[b])
+
+
+def normalise(pattern: Pattern, weights: Tensor, symmetric: bool) -> tuple[Tensor, Tensor]:
+    """The values of D^-1/2 W D^-1/2, or else of D^-1 W, and of its transpose, from edge weights."""
+    degrees = weights.new_zeros(pattern.nodes)
+    degrees.index_add_(0, pattern.left, weights).index_add_(0, pattern.right, weights)
+    factors = torch.where(degrees > 0, degrees.pow(-0.5 if symmetric else -1), 0)
+    left, right = factors[pattern.left], factors[pattern.right]
+    if symmetric:
+        left = right = left * right
+    by_id = torch.stack([weights * left, weights * right], dim=1).flatten()
+    return by_id[pattern.ids], by_id[pattern.ids ^ 1]
+
+
+def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
+    """Zero a `share` of the values, picked by a hash of `id ^ seed`, and scale up the rest."""
+    mixed = (ids ^ seed) * 0x2C1B3C6D & 0x7FFFFFFF
+    mixed = (mixed ^ mixed >> 15) * 0x297A2D39 & 0x7FFFFFFF
+    return values * (mixed >= (share * 2**31).int()) / (1 - share)
+
+
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    scale: float,
+    query_shift: Tensor,
+    key_shift: Tensor,
+    exact: bool,
+) -> tuple[Tensor, Tensor]:
+    """`W.sum(1)` and `W @ values`, for W[q, k] = exp(scale * q . k - query_shift - key_shift).
+
+    Unless `exact`, a backend may round the factors of both products to bfloat16.
+    """
+    sums, weighted, size = [], [], _block_rows(len(keys))
+    for block, shift in zip(queries.split(size), query_shift.split(size), strict=True):
+        weights = torch.addmm(-key_shift, block, keys.T, alpha=scale).sub_(shift[:, None]).exp_()
+        sums.append(weights.sum(dim=1))
+        weighted.append(weights @ values)
+    return torch.cat(sums), torch.cat(weighted)
+
+
+def topk(
+    queries: Tensor, keys: Tensor, bias: Tensor, starts: Tensor, seen: Tensor, k: int
+) -> tuple[Tensor, Tensor]:
+    """The k best keys of each query by `q . key + bias`, and their scores.
+
+    Query q never gets `seen[starts[q] : starts[q + 1]]`. Ties go to the lower key, and rows that
+    run out of keys end in key -1 with score minus infinity.
+    """
+    best = seen.new_full((len(queries), k), -1)
+    scores = queries.new_full((len(queries), k), -torch.inf)
+    rows, bounds = torch.repeat_interleave(starts.diff()), starts.tolist()
+    size, kept = 4 * _block_rows(len(keys)), min(k, len(keys))
+    for first in range(0, len(queries), size):
+        block = torch.addmm(bias, queries[first : first + size], keys.T)
+        known = slice(bounds[first], bounds[first + len(block)])
+        block[rows[known] - first, seen[known]] = -torch.inf
+        top, found = block.topk(min(k + 1, len(keys)))
+        # torch.topk leaves the order of ties open.
+        tied = (top[:, 1:] == top[:, :-1]).any(dim=1)
+        found[tied] = block[tied].argsort(descending=True, stable=True)[:, : k + 1]
+        scores[first : first + size, :kept] = top[:, :kept]
+        best[first : first + size, :kept] = found[:, :kept]
+    return best.masked_fill_(scores == -torch.inf, -1), scores
+
+
+def nearest(queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
+    """The best key of each query by `q . key + bias`."""
+    blocks = queries.split(_block_rows(len(keys)))
+    return torch.cat([torch.addmm(bias, block, keys.T).argmax(dim=1) for block in blocks]).int()
