@@ -1,0 +1,89 @@
+"""Which settings matter to a comparison, and short names built from those that differ."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+Settings = dict[str, Any]  # by dotted key, with hashable values
+
+_IDENTITY = {"name", "dataset", "seed"}
+_BOOKKEEPING = {"logger", "resume", "report", "capture", "threads", "search"}
+_HARDWARE = {"devices", "num_nodes", "accelerator", "strategy", "enable_progress_bar"}
+_TRAINING_DATA = {"batch_size", "steps_per_epoch", "edge_power", "valid_users"}
+
+
+def separate(config: dict[str, Any]) -> tuple[Settings, Settings]:
+    """Return the settings that change what is learnt, and those that decide the split."""
+    training: Settings = {}
+    split: Settings = {}
+    for path, value in _leaves(config):
+        group, name = (*path, "")[:2]
+        if group in _IDENTITY | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
+            continue
+        kind = split if group == "data" and name not in _TRAINING_DATA else training
+        kind[".".join(path)] = value
+    return training, split
+
+
+def _leaves(tree: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, *above, str(key))
+        else:
+            yield (*above, str(key)), str(value) if isinstance(value, list) else value
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def differing(variants: Sequence[Settings]) -> list[str]:
+    """The keys that are missing from some variant or have more than one value."""
+    keys = sorted({key for settings in variants for key in settings})
+    return [key for key in keys if len({settings.get(key, ...) for settings in variants}) > 1]
+
+
+def in_order(variants: Iterable[tuple[str, Settings]]) -> list[int]:
+    """Positions sorted by name and then by settings, with 2 before 10."""
+    keys = [
+        (name, [(key, _rank(value)) for key, value in sorted(settings.items())])
+        for name, settings in variants
+    ]
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def _rank(value: Any) -> tuple[bool, Any]:
+    return (True, value) if is_number(value) else (False, str(value))
+
+
+def labels(variants: Sequence[tuple[str, Settings]]) -> list[str]:
+    """Each variant's name, with the settings that tell it from others of that name."""
+    result = []
+    for name, settings in variants:
+        namesakes = [other for other_name, other in variants if other_name == name]
+        keys = differing(namesakes)
+        shown = ", ".join(
+            _describe(key, keys, settings, namesakes) for key in keys if key in settings
+        )
+        result.append(printable(f"{name} ({shown})" if shown else name))
+    return result
+
+
+def _describe(key: str, keys: list[str], settings: Settings, namesakes: list[Settings]) -> str:
+    value = settings[key]
+    if key.endswith("._target_"):
+        value = _shortest_end(str(value), [str(other.get(key)) for other in namesakes])
+    # A part's class reads best under the part's own name: "denoise=Reliability".
+    name, *names = (each.removesuffix("._target_") for each in (key, *keys))
+    return f"{_shortest_end(name, names)}={'null' if value is None else value}"
+
+
+def _shortest_end(dotted: str, others: list[str]) -> str:
+    parts = dotted.split(".")
+    ends = (".".join(parts[-length:]) for length in range(1, len(parts)))
+    rivals = [f".{other}" for other in others if other != dotted]
+    return next((end for end in ends if not any(r.endswith(f".{end}") for r in rivals)), dotted)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which would steer a terminal or break a line of LaTeX."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,46 @@
+"""Tables as one CSV file at full precision, with a line for each row and metric."""
+
+import csv
+import io
+
+from graphcf.output import inert
+from graphcf.reports.table import Entry, Table
+
+COLUMNS = (
+    *("split", "fingerprint", "part", "model", "label", "seeds", "train_seconds", "metric"),
+    *("mean", "deviation", "best", "baseline", "gain", "paired_by", "pairs", "t", "p", "p_holm"),
+)
+
+
+def to_csv(tables: list[Table]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for table in tables:
+        for row in table.split.rows:
+            for metric, column in table.columns.items():
+                line = {
+                    "split": table.split.title,
+                    "fingerprint": table.split.sample.fingerprint,
+                    "part": table.split.part,
+                    "model": row.model,
+                    "label": row.label,
+                    "seeds": len(row.runs),
+                    "train_seconds": row.train_seconds,
+                    "metric": metric,
+                    "baseline": table.baseline and table.baseline.label,
+                    **(_numbers(column[row]) if row in column else {}),
+                }
+                writer.writerow({k: inert(v) if isinstance(v, str) else v for k, v in line.items()})
+    return text.getvalue()
+
+
+def _numbers(entry: Entry) -> dict[str, object]:
+    numbers: dict[str, object] = {**vars(entry.score), "best": entry.best, "gain": entry.gain}
+    if verdict := entry.verdict:
+        numbers |= {
+            **vars(verdict.test),
+            "paired_by": verdict.paired_by,
+            "p_holm": verdict.corrected_p,
+        }
+    return numbers
