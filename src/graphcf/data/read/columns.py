@@ -1,0 +1,164 @@
+"""Finding the header, and the column that plays each role."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from graphcf.errors import UserError, suggest
+
+Column = str | int | None
+
+
+def _id_names(stems: str, also: str) -> tuple[str, ...]:
+    return (
+        f"({stems})(id|idx|index|code|no|nr|number|key|uuid|sku)|{also}",
+        f"({stems})s?",
+        f"({stems})(name|title|email)",
+    )
+
+
+# Patterns for each role, best first: `product_id` wins over `product` and `product_name`.
+_USUAL_NAMES = {
+    "user": (
+        *_id_names("user|customer|cust|client|member|buyer|shopper|visitor|reviewer", "uid"),
+        "(account|session|person|reader|listener|player|student)(id)?|email",
+    ),
+    "item": (
+        *_id_names(
+            "item|product|prod|article|movie|film|book|song|track|business|game|venue|anime",
+            "iid|sku(id|code)?|stockcode|asin|isbn",
+        ),
+        "(artist|album|video|content|course|recipe|app|news|post|place|poi|location)(id)?",
+        "parentasin|ean|upc|gtin|barcode",
+    ),
+    "rating": ("(user|book|star|review)?ratings?|stars?", "(review)?score|overall"),
+    "time": (
+        "(event|order|purchase|unix)?(timestamp|datetime)|ts|unix(review)?time",
+        "(invoice|order|purchase|transaction|event|review|rating|sales?)?date|tdat",
+        "(created|ordered|purchased|rated)(at|on)?|(event|order|purchase|review)?time",
+    ),
+    "name": ("(item|product|movie|book|display)?(name|title)", "(item|product)?description"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read. `chosen` has every role, in the order of a file without a header."""
+
+    chosen: dict[str, Column]
+    needed: tuple[str, ...]
+    format: str = "auto"
+    encoding: str | None = None
+    allow_empty: bool = False
+
+    @property
+    def is_log(self) -> bool:
+        return "user" in self.chosen
+
+    def matches(self, role: str, header: Sequence[str]) -> list[int]:
+        """Return the positions whose names fit `role` best."""
+        chosen = self.chosen[role]
+        if isinstance(chosen, str):
+            exact = [at for at, name in enumerate(header) if name.strip() == chosen]
+            if exact or not _plain(chosen):
+                return exact
+            patterns: tuple[str, ...] = (re.escape(_plain(chosen)),)
+        else:
+            patterns = _USUAL_NAMES.get(role, ())
+            if role == "item" and not self.is_log:
+                patterns = (*patterns[:2], "id", *patterns[2:])
+        names = [_plain(name) for name in header]
+        for pattern in patterns:
+            if found := [at for at, name in enumerate(names) if re.fullmatch(pattern, name)]:
+                return found
+        return []
+
+    def named_header(self, rows: Sequence[Sequence[str]]) -> int | None:
+        """Return the index of the row that names the columns, below any titles."""
+        width = usual_width(rows)
+        is_first_full_row = True
+        partly_named = None
+        for index, row in enumerate(rows):
+            if len(row) > _MOST_COLUMNS:
+                continue
+            if all(self.matches(role, row) for role in self.needed[:2]):
+                return index
+            if is_first_full_row and len(row) == width and sum(map(bool, row)) >= min(width, 2):
+                is_first_full_row = False
+                if any(self.matches(role, row) for role in self.chosen):
+                    partly_named = index
+        return partly_named
+
+    def positions(self, header: Sequence[str] | None, width: int, source: str) -> dict[str, int]:
+        """Return the position of each needed role. A column that the user names must exist."""
+        found = {
+            role: self._position(role, header, width, source)
+            for role, chosen in self.chosen.items()
+            if role in self.needed or chosen is not None
+        }
+        for role, position in found.items():
+            first = next(other for other in found if found[other] == position)
+            if first != role:
+                raise UserError(
+                    f"Column {position} of {source} cannot be both the {first} and the {role}. "
+                    + self._remedy(first if self.chosen[first] is None else role)
+                )
+        return {role: found[role] for role in self.needed}
+
+    def _position(self, role: str, header: Sequence[str] | None, width: int, source: str) -> int:
+        chosen = self.chosen[role]
+        found = [] if header is None or isinstance(chosen, int) else self.matches(role, header)
+        if chosen is None and not found and (header is None or not self.is_log):
+            is_guessable = header is None or role == "item" or width == 2
+            found = [list(self.chosen).index(role)] if is_guessable else []
+        elif not found and str(chosen).isdecimal():
+            found = [int(str(chosen))]
+        if len(found) == 1 and found[0] < width:
+            return found[0]
+
+        if len(found) > 1 and header:
+            rivals = " and ".join(f"'{header[at]}'" for at in found)
+            problem = f"has more than one {role} column: {rivals}."
+        elif chosen is None:
+            problem = f"has no {role} column that can be recognised."
+        else:
+            problem = f"has no column '{chosen}'.{suggest(str(chosen), header or [])}"
+        columns = (
+            f"It has no header and {width} column{'s' * (width != 1)}."
+            if header is None
+            else f"Its columns are: {', '.join(name[:40] for name in header[:60])}."
+        )
+        raise UserError(f"Cannot use {source}: it {problem} {columns} {self._remedy(role)}")
+
+    def _remedy(self, role: str) -> str:
+        if self.is_log:
+            return f"Set data.{role}= to a column's name, or its position counted from 0."
+        return f"Give the file a header that calls one column '{role}'."
+
+
+_MOST_COLUMNS = 16_384
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> int:
+    """Return the commonest number of cells in a row; of equals, the one met first."""
+    return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+
+
+def starts_with_labels(rows: Sequence[Sequence[str]]) -> bool:
+    """Tell a header of unknown names: a row without digits above a column with digits."""
+    if len(rows) < 2 or len(rows[0]) < 2 or any(map(has_digit, rows[0])):
+        return False
+    columns = zip(*(row for row in rows[1:] if len(row) == len(rows[0])), strict=True)
+    return sum(map(bool, rows[0])) > 1 and any(
+        sum(map(has_digit, column)) > 0.8 * len(column) for column in columns
+    )
+
+
+def has_digit(cell: str) -> bool:
+    return re.search("[0-9]", cell) is not None
+
+
+def _plain(name: str) -> str:
+    """Reduce "Customer ID" and RecBole's "customer_id:token" to "customerid"."""
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.casefold())

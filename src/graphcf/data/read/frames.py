@@ -1,0 +1,95 @@
+"""Sources with typed columns: Parquet, data frames and sparse matrices."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphcf.data.read.columns import Request
+from graphcf.data.read.table import Layout, Table, cell_text
+from graphcf.errors import UserError
+
+_MOST_ROWS = 1_000_000_000
+
+
+def read_parquet(data: bytes, request: Request, name: str) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(pa.BufferReader(data))
+    if file.metadata.num_rows > _MOST_ROWS:
+        raise UserError(f"Cannot read {name}: it has over {_MOST_ROWS:,} rows. Use a sample.")
+    names = file.schema_arrow.names
+    return _read(names, lambda at: file.read([names[at]]).column(0), request, name, first_row=1)
+
+
+def read_object(source: Any, request: Request) -> Table:
+    if hasattr(source, "tocoo"):
+        matrix = source.tocoo()
+        stored = matrix.data != 0
+        arrays = [matrix.row, matrix.col, matrix.data.astype(np.float64)]
+        names = ["user", "item", "rating"]
+        return _read(names, lambda at: pa.array(arrays[at][stored]), request, "the matrix")
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        names = [str(name) for name in source.columns]
+        is_unnamed = list(source.columns) == list(range(len(names)))
+        return _read(
+            names, lambda at: _from_pandas(source.iloc[:, at]), request, "the frame", is_unnamed
+        )
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        table = pa.table(source)
+        return _read(table.column_names, table.column, request, "the frame")
+    raise UserError(
+        f"Cannot read interactions from a {type(source).__name__}. "
+        "Pass a path, a pandas or polars DataFrame, an Arrow table or a sparse matrix."
+    )
+
+
+def _from_pandas(series: Any) -> pa.Array | pa.ChunkedArray:
+    try:
+        return pa.array(series)
+    except (pa.ArrowException, OverflowError):  # objects of mixed types
+        cells = [cell_text(value) for value in series]
+        return pa.array(cells, pa.string(), mask=series.isna().to_numpy())
+
+
+def _read(
+    names: Sequence[str],
+    column_at: Callable[[int], pa.Array | pa.ChunkedArray],
+    request: Request,
+    name: str,
+    is_unnamed: bool = False,
+    first_row: int = 0,
+) -> Table:
+    header = None if is_unnamed else names
+    layout = Layout(header, len(names), request.positions(header, len(names), name))
+    columns = []
+    for role, at in layout.positions.items():
+        column = column_at(at)
+        try:
+            chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+            columns.append(pa.chunked_array([_as_text(chunk) for chunk in chunks], pa.string()))
+        except pa.ArrowException as error:
+            raise UserError(
+                f"Column '{names[at]}' of {name} holds {column.type}, which cannot be the {role}. "
+                "Give each row one text, number or date."
+            ) from error
+    return layout.table(name, columns, range(first_row, first_row + len(columns[0])), "row")
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        return _as_text(values.dictionary).take(values.indices).fill_null("")
+    if isinstance(values.type, pa.UuidType):
+        return pa.array(map(cell_text, values.to_pylist()), pa.string())
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp(values.type.unit))  # UTC, without the zone
+    text = values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        # Arrow would write a long whole number as 1e+10.
+        values = values.cast(pa.float64())
+        is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+        text = pc.if_else(is_whole, values.cast(pa.int64(), safe=False).cast(pa.string()), text)
+        text = pc.if_else(pc.is_nan(values), "", text)
+    return text.fill_null("") if text.null_count else text

@@ -1,0 +1,64 @@
+"""JSON lines, and JSON arrays of the same objects."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from graphcf.data.read.columns import Request
+from graphcf.data.read.table import Layout, Row, Table, cell_text, collect
+from graphcf.errors import UserError
+
+_RECORDS_WITH_KEYS = 10_000
+
+
+def is_json(data: bytes, name: str) -> bool:
+    return bool(
+        re.match(rb'\s*(\[\s*)?\{\s*"', data) or re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name)
+    )
+
+
+def read_json(data: bytes, request: Request, name: str) -> Table:
+    is_array = re.match(rb"\s*\[", data)
+    records = _array(data, name) if is_array else _lines(data)
+    head = list(islice(records, _RECORDS_WITH_KEYS))
+    keys = list({key: 0 for _, record in head if isinstance(record, dict) for key in record})
+    if not keys and head:
+        raise UserError(
+            f"Cannot read {name} as JSON lines. "
+            'Put one object on each line, such as {"user": "ann", "item": "tea"}.'
+        )
+    keys = keys or list(request.needed)
+    positions = request.positions(keys, len(keys), name)
+    used = [keys[at] for at in positions.values()]
+
+    def rows() -> Iterator[Row]:
+        for number, record in chain(head, records):
+            if not isinstance(record, dict):
+                yield number, "not a JSON object"
+                continue
+            values = [record.get(key) for key in used]
+            if any(isinstance(value, list | dict) for value in values[:2]):
+                yield number, "a list or object in place of an id"
+            else:
+                yield number, [cell_text(value) for value in values]
+
+    layout = Layout(used, len(used), {role: at for at, role in enumerate(positions)})
+    return collect(rows(), layout, name, "record" if is_array else "line")
+
+
+def _array(data: bytes, name: str) -> Iterator[tuple[int, object]]:
+    try:
+        return enumerate(json.loads(data), 1)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"Cannot read {name} as JSON: {error}. Export it again.") from error
+
+
+def _lines(data: bytes) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(io.BytesIO(data), 1):
+        if not line.isspace():
+            try:
+                yield number, json.loads(line.decode().rstrip().removesuffix(","))
+            except (ValueError, RecursionError):
+                yield number, None

@@ -1,0 +1,129 @@
+"""Finding the files that a path stands for, and the reader for each."""
+
+import glob
+import gzip
+import os
+import re
+import zipfile
+import zlib
+from pathlib import Path
+
+import pyarrow as pa
+
+from graphcf.data.read.columns import Request
+from graphcf.data.read.content import read_bytes, to_utf8
+from graphcf.data.read.delimited import read_delimited
+from graphcf.data.read.frames import read_object, read_parquet
+from graphcf.data.read.records import is_json, read_json
+from graphcf.data.read.table import Table
+from graphcf.errors import UserError, suggest
+
+_DATA_FILE = re.compile(
+    r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz)$|^part-"
+)
+_HIDDEN = (".", "_", "~$")
+_DAMAGE = (
+    EOFError,
+    UnicodeError,
+    gzip.BadGzipFile,
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def read_tables(source: object, request: Request) -> list[Table]:
+    if not isinstance(source, str | os.PathLike):
+        return [read_object(source, request)]
+    if not os.fspath(source):
+        raise UserError("The path is empty. Name a file, a folder or a pattern such as logs/*.csv.")
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own raises on "~$book.xlsx")
+    try:
+        files, passed_over = _find_files(path)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    root = Path(os.path.commonpath([file.absolute().parent for file in files]))
+    tables = [
+        table
+        for file in files
+        for table in _read_file(file, request, str(file.absolute().relative_to(root)))
+    ]
+    if not tables:
+        if request.allow_empty:
+            return []
+        raise UserError(f"Cannot read {path}: it is empty. Export it again.")
+    _check_alike(tables)
+    if len(files) > 1:
+        tables[0].notes.append(f"Files read: {len(files)}")
+    if passed_over:
+        shown = ", ".join(file.name for file in passed_over[:5])
+        tables[0].notes.append(f"Files not read ({len(passed_over)}): {shown}")
+    return tables
+
+
+def _find_files(path: Path) -> tuple[list[Path], list[Path]]:
+    """Return the files to read, and those in a folder that are not data."""
+    if path.is_dir():
+        visible = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.is_file()
+            and not any(part.startswith(_HIDDEN) for part in file.relative_to(path).parts)
+        ]
+        files = [
+            file
+            for file in visible
+            if _DATA_FILE.search(file.name) and file.stem.lower() != "readme"
+        ]
+        if not files:
+            raise UserError(f"The folder {path} has no CSV, TSV, Parquet, JSON or xlsx files.")
+        return files, sorted(set(visible) - set(files))
+    if path.exists():
+        return [path], []
+    # Brackets in the name of a folder that exists are no pattern.
+    folder = next(parent for parent in path.parents if parent.is_dir())
+    found = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
+    if files := [folder / name for name in sorted(found) if (folder / name).is_file()]:
+        return files, []
+    nearby = (file.name for file in folder.iterdir()) if folder == path.parent else ()
+    raise UserError(f"No file matches {path.absolute()}.{suggest(path.name, nearby)}")
+
+
+def _read_file(path: Path, request: Request, name: str) -> list[Table]:
+    try:
+        data = read_bytes(path, name)
+        if data.startswith(b"PAR1") and (b"\0" in data or name.lower().endswith(".parquet")):
+            return [read_parquet(data, request, name)]
+        if data.startswith(b"PK\x03\x04"):
+            from graphcf.data.read.workbook import read_workbook
+
+            return read_workbook(data, request, name)
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            raise UserError(
+                f"Cannot read {name}: it is an xls or password-protected workbook. "
+                "Save it as plain xlsx or CSV."
+            )
+        data, notes = to_utf8(data, request.encoding, name)
+        if not data or data.isspace():
+            return []
+        table = (read_json if is_json(data, name) else read_delimited)(data, request, name)
+    except (OSError, *_DAMAGE) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+        raise UserError(
+            f"Cannot read {name}: it is damaged or cut short ({str(error).strip()}). "
+            "Copy or export it again."
+        ) from error
+    table.notes += notes
+    return [table]
+
+
+def _check_alike(tables: list[Table]) -> None:
+    """Without headers, only their shape keeps a table of users from passing for more of a log."""
+    shapes = {None if table.labels else table.width: table.name for table in tables}
+    if len(shapes) > 1:
+        first, second, *_ = shapes.values()
+        raise UserError(
+            f"{first} and {second} have different columns. "
+            "Name one file, or match only the log with a pattern such as 'logs/sales-*.csv'."
+        )
