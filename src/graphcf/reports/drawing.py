@@ -32,7 +32,6 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e6e6e6",
     "lines.linewidth": 1.3,
-    "lines.markersize": 4.5,
     "legend.frameon": False,
     "legend.fontsize": 8,
     "legend.columnspacing": 1.2,
@@ -84,6 +83,7 @@ def _look(number: int, kind: str) -> dict[str, Any]:
     return {
         "color": COLOURS[colour],
         "marker": "" if kind == "curves" else MARKERS[number % len(MARKERS)],
+        "markersize": 6.5 if kind == "points" else 4.5,
         "linestyle": "" if kind == "points" else DASHES[lap % len(DASHES)],
     }
 

@@ -1,10 +1,11 @@
 """Tables as LaTeX that needs only booktabs."""
 
-from graphcf.reports.layout import Cell, grid, in_blocks, notes
+from graphcf.reports.layout import Cell, column_widths, grid, in_blocks, notes
 from graphcf.reports.table import Table
 
 METRICS_ACROSS = 2
-LONGEST_UNWRAPPED_LABEL = 16
+LONGEST_UNWRAPPED_LABEL = 14
+EM_PER_CHARACTER = 0.58  # in the columns of numbers, with the gaps between them
 
 _ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -12,6 +13,7 @@ _ESCAPES = str.maketrans(
     | {char: f"{{{char}}}" for char in "[]*"}
     | {
         "-": "-{}",
+        "=": r"=\allowbreak{}",
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
@@ -31,17 +33,19 @@ def escape(text: str) -> str:
 
 
 def to_latex(tables: list[Table]) -> str:
-    return "\n".join(["% Needs \\usepackage{booktabs}.", *map(_float, tables)])
+    floats = (
+        _float(table, metrics) for table in tables for metrics in in_blocks(table, METRICS_ACROSS)
+    )
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *floats])
 
 
-def _float(table: Table) -> str:
-    blocks = (grid(table, metrics, p_values=False) for metrics in in_blocks(table, METRICS_ACROSS))
+def _float(table: Table, metrics: list[str]) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
         rf"\caption{{{escape(table.split.title)}}}",
         r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
-        *(_tabular(block) for block in blocks),
+        _tabular(grid(table, metrics, p_values=False)),
         rf"\parbox{{\linewidth}}{{{escape(' '.join(notes(table)))}}}",
         r"\end{table}",
     ]
@@ -49,15 +53,18 @@ def _float(table: Table) -> str:
 
 
 def _tabular(lines: list[list[Cell]]) -> str:
-    wrapped = max(len(line[0].text) for line in lines) > LONGEST_UNWRAPPED_LABEL
-    label_column, start = (r"p{0.22\linewidth}", r"\raggedright ") if wrapped else ("l", "")
+    label_width, *widths = column_widths(lines)
+    label_column, start = "l", ""
+    if label_width > LONGEST_UNWRAPPED_LABEL:
+        label_column = rf"p{{\dimexpr\linewidth-{EM_PER_CHARACTER * sum(widths):.1f}em\relax}}"
+        start = r"\raggedright "
     header, *body = (
         start + " & ".join([escape(label.text), *map(_number, numbers)]) + r" \\"
         for label, *numbers in lines
     )
     return "\n".join(
         [
-            rf"\begin{{tabular}}{{@{{}}{label_column}{'r' * (len(lines[0]) - 1)}@{{}}}}",
+            rf"\begin{{tabular}}{{@{{}}{label_column}{'r' * len(widths)}@{{}}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}\par\smallskip",
         ]

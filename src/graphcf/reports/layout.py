@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from graphcf.reports.grouping import Row, Score, gather
 from graphcf.reports.table import SIGNIFICANCE, Entry, Table, direction
 
@@ -25,6 +27,10 @@ def grid(table: Table, metrics: Sequence[str], p_values: bool = True) -> list[li
             line += _metric_cells(table, row, table.columns[metric].get(row))[: 1 + len(compared)]
         lines.append([*line, Cell(_duration(row.train_seconds))])
     return lines
+
+
+def column_widths(lines: list[list[Cell]]) -> list[int]:
+    return [max(cell_len(cell.text) for cell in column) for column in zip(*lines, strict=True)]
 
 
 def in_blocks(table: Table, size: int) -> list[list[str]]:

@@ -2,11 +2,10 @@
 
 import rich.table
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from graphcf.reports.layout import Cell, grid, in_blocks, notes
+from graphcf.reports.layout import Cell, column_widths, grid, in_blocks, notes
 from graphcf.reports.table import Table
 
 LABEL_WIDTH = 24  # Labels wrap down to this width before metrics move to a block below.
@@ -34,8 +33,7 @@ def _metrics_that_fit(table: Table, width: int) -> int:
 
 
 def _width(lines: list[list[Cell]]) -> int:
-    columns = zip(*lines, strict=True)
-    label, *numbers = (max(cell_len(cell.text) for cell in column) for column in columns)
+    label, *numbers = column_widths(lines)
     return min(label, LABEL_WIDTH) + sum(GAP + width for width in numbers)
 
 
