@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from graphcf.errors import UserError, suggest
 
 Column = str | int | None
+_MOST_COLUMNS = 16_384
 
 
 def _id_names(stems: str, also: str) -> tuple[str, ...]:
@@ -67,7 +68,8 @@ class Request:
         else:
             patterns = _USUAL_NAMES.get(role, ())
             if role == "item" and not self.is_log:
-                patterns = (*patterns[:2], "id", *patterns[2:])
+                # At the top of a list of ids, "book" or "game" may well be an id.
+                patterns = (patterns[0], "items?|products?|articles?", "id", patterns[2])
         names = [_plain(name) for name in header]
         for pattern in patterns:
             if found := [at for at, name in enumerate(names) if re.fullmatch(pattern, name)]:
@@ -82,11 +84,12 @@ class Request:
         for index, row in enumerate(rows):
             if len(row) > _MOST_COLUMNS:
                 continue
-            if all(self.matches(role, row) for role in self.needed[:2]):
+            if sum(bool(self.matches(role, row)) for role in self.needed[:2]) == 2:
                 return index
             if is_first_full_row and len(row) == width and sum(map(bool, row)) >= min(width, 2):
                 is_first_full_row = False
-                if any(self.matches(role, row) for role in self.chosen):
+                has_number = any(cell.strip().isdecimal() for cell in row)
+                if not has_number and any(self.matches(role, row) for role in self.chosen):
                     partly_named = index
         return partly_named
 
@@ -135,9 +138,6 @@ class Request:
         if self.is_log:
             return f"Set data.{role}= to a column's name, or its position counted from 0."
         return f"Give the file a header that calls one column '{role}'."
-
-
-_MOST_COLUMNS = 16_384
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:

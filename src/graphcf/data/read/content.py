@@ -12,8 +12,8 @@ MB = 1 << 20
 MOST_BYTES = 16_384 * MB
 _ALWAYS_UNPACKED = 128 * MB
 _MOST_EXPANSION = 100
-# Left to choose among all code pages, the library takes short Western files for rare ones.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+# Ids hold too little prose to choose among code pages: "São João" would pass for Japanese.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def check_unpacked_size(unpacked: int, packed: int, name: str) -> None:

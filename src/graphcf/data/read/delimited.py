@@ -39,8 +39,14 @@ def read_delimited(data: bytes, request: Request, name: str) -> Table:
     layout = find_layout(head, request, name)
     if request.needed == ("item",) and not layout.header and len(head) == 1 and layout.width > 1:
         raise UserError(f"Cannot tell whether {name} has one id or several. Put one id on a line.")
-    regular = _read_regular(data, separator, layout, name)
-    return regular or collect(_rows(data, separator), layout, name)
+    if table := _read_regular(data, separator, layout, name):
+        return table
+    tall_rows: list[int] = []
+    table = collect(_rows(data, separator, tall_rows), layout, name)
+    if tall_rows:
+        first = table.place(tall_rows[0])
+        table.notes.append(f"Rows with a line break inside quotes: {len(tall_rows)}, first {first}")
+    return table
 
 
 def _with_one_character(data: bytes, separator: str) -> tuple[bytes, str]:
@@ -51,7 +57,7 @@ def _choose_separator(sample: bytes, request: Request) -> tuple[str, bool]:
     """Take the separator that reveals a known header, else the first that splits most rows."""
     # A list of ids may have one column, and those ids may hold any separator.
     needed_share = 1.0 if len(request.needed) == 1 else 0.5
-    fits = []
+    fits: list[tuple[int, str]] = []
     for separator in _SEPARATORS:
         if separator.encode() not in sample or (separator == " " and not request.is_log):
             continue
@@ -70,8 +76,11 @@ def _choose_separator(sample: bytes, request: Request) -> tuple[str, bool]:
     return separator, known > 0
 
 
-def _rows(data: bytes, separator: str) -> Iterator[Row]:
-    """Yield each row that is not blank. A stray quote costs its own line and no other."""
+def _rows(data: bytes, separator: str, tall_rows: list[int] | None = None) -> Iterator[Row]:
+    """Yield each row that is not blank, and list in `tall_rows` those that span lines.
+
+    A stray quote costs its own line and no other.
+    """
     source = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
     taken: list[str] = []
     put_back: deque[str] = deque()
@@ -81,15 +90,19 @@ def _rows(data: bytes, separator: str) -> Iterator[Row]:
             taken.append(line)
             yield line.strip(" \n") + "\n" if separator == " " else line
 
-    number = 1
+    number, width = 1, 0
     while True:
         try:
             for cells in csv.reader(
                 lines(), delimiter=separator, skipinitialspace=True, strict=True
             ):
-                if len(taken) > 1 and _are_rows(taken, separator, len(cells)):
-                    raise csv.Error
+                if len(taken) > 1:
+                    if _are_rows(taken, separator, width if width > 1 else len(cells)):
+                        raise csv.Error
+                    if tall_rows is not None:
+                        tall_rows.append(number)
                 if any(cells) and not taken[0].isspace():
+                    width = len(cells)
                     yield number, cells
                 number += len(taken)
                 taken.clear()

@@ -21,7 +21,15 @@ def read_parquet(data: bytes, request: Request, name: str) -> Table:
     if file.metadata.num_rows > _MOST_ROWS:
         raise UserError(f"Cannot read {name}: it has over {_MOST_ROWS:,} rows. Use a sample.")
     names = file.schema_arrow.names
-    return _read(names, lambda at: file.read([names[at]]).column(0), request, name, first_row=1)
+
+    def column_at(position: int) -> pa.ChunkedArray:
+        column = file.read([names[position]]).column(0)
+        column.validate(full=True)
+        if len(column) != file.metadata.num_rows:
+            raise EOFError(f"column '{names[position]}' lacks rows")
+        return column
+
+    return _read(names, column_at, request, name, first_row=1)
 
 
 def read_object(source: Any, request: Request) -> Table:

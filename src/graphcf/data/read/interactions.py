@@ -97,12 +97,13 @@ def build_log(tables: list[Table], request: Request, date_order: str | None) -> 
 
     dropped = list(account.dropped.values())
     if not account.kept.any() and not request.allow_empty:
-        reasons = "; ".join(f"{each.reason}: {each.rows}, first {each.first}" for each in dropped)
+        if not dropped:
+            raise UserError(f"There are no rows of data in {tables[0].name}. Export it again.")
+        reasons = ", ".join(f"{each.rows} ({each.reason}; first {each.first})" for each in dropped)
+        options = " or ".join(f"data.{role}=" for role in request.needed)
         raise UserError(
-            f"No usable rows in {tables[0].name}. "
-            + (f"Rows dropped for {reasons}. Correct them, or choose other columns with data.user=,"
-               " data.item=, data.rating= or data.time=." if dropped else "Export it again.")
-        )  # fmt: skip
+            f"Every row was dropped: {reasons}. Correct them, or set {options} to another column."
+        )
     if not account.kept.all():
         users.keep(account.kept)
         items.keep(account.kept)
@@ -122,9 +123,8 @@ def build_log(tables: list[Table], request: Request, date_order: str | None) -> 
 
 def _drop_labels(account: _Account, users: _Ids, items: _Ids) -> None:
     """Drop headers repeated by joining files, and a last row of totals."""
-    headers = {(table.labels["user"], table.labels["item"]) for table in account.tables
-               if table.labels}  # fmt: skip
-    for user, item in headers:
+    headers = [table.labels for table in account.tables if table.labels]
+    for user, item in {(header["user"], header["item"]) for header in headers}:
         account.drop("a repeat of the header", users.equals(user) & items.equals(item))
     is_total = np.zeros_like(account.kept)
     for last in account.starts[account.starts > 0] - 1:

@@ -19,7 +19,7 @@ def is_lists(sample: bytes, separator: str, name: str) -> bool:
     lines = (line for line in text.split("\n") if line.strip())
     rows = [line.split() if is_spaced else line.rstrip().split(separator) for line in lines]
     widths = Counter(map(len, rows))
-    if max(widths) <= 2 and (not is_spaced or len(widths) == 1):
+    if max(widths, default=0) <= 2 and (not is_spaced or len(widths) <= 1):
         # "user<TAB>item item item" is a list too, unless the spaces are inside one id.
         spaced_numbers = (row[-1].split() for row in rows)
         if not any(len(ids) > 2 and all(map(str.isdecimal, ids)) for ids in spaced_numbers):

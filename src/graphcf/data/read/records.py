@@ -59,6 +59,6 @@ def _lines(data: bytes) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(io.BytesIO(data), 1):
         if not line.isspace():
             try:
-                yield number, json.loads(line.decode().rstrip().removesuffix(","))
+                yield number, json.loads(line.decode())
             except (ValueError, RecursionError):
                 yield number, None

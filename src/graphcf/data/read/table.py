@@ -72,7 +72,7 @@ class Layout:
 def find_layout(head: Sequence[Row], request: Request, name: str) -> Layout:
     lines = [line for line, cells in head if isinstance(cells, list)]
     rows = [cells for _, cells in head if isinstance(cells, list)]
-    index = named = request.named_header(rows)
+    index = request.named_header(rows)
     width = usual_width(rows)
     if index is None:
         full = (at for at, row in enumerate(rows) if len(row) == width and sum(map(bool, row)) > 1)
@@ -84,12 +84,11 @@ def find_layout(head: Sequence[Row], request: Request, name: str) -> Layout:
     header, body = rows[index], rows[index + 1 :]
     width = usual_width(body)
     # Only the header, or only the rows, may end with a separator.
-    overhang = [cell for row in [header, *body] if len(row) <= max(width, len(header))
-                for cell in row[min(width, len(header)) :]]  # fmt: skip
-    if any(overhang):
+    shared = min(width, len(header))
+    if any(any(row[shared:]) for row in [header, *body] if row is header or len(row) == width):
         width = len(header)
     skipped = [(line, ABOVE_HEADER) for line, _ in head if line < lines[index]]
-    if named is None:
+    if not all(request.matches(role, header) for role in request.needed[:2]):
         skipped.append((lines[index], UNKNOWN_HEADER))
     positions = request.positions(header, min(width, len(header)), name)
     return Layout(header, width, positions, lines[index], skipped)

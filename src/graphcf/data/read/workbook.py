@@ -16,11 +16,16 @@ _MOST_CELLS = 100_000_000
 
 def read_workbook(data: bytes, request: Request, name: str) -> list[Table]:
     """Read the first sheet with the needed columns, and later sheets with the same header."""
-    _check_size(data, name)
     try:
+        _check_size(data, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {title: _rows(book.get_sheet_by_name(title)) for title in book.sheet_names}
-    except CalamineError as error:
+        sheets = {
+            title: _rows(book.get_sheet_by_name(title, load_merged_cells=False))
+            for title in book.sheet_names
+        }
+    except UserError:
+        raise
+    except (CalamineError, RuntimeError, ValueError) as error:  # zipfile raises the last two
         raise zipfile.BadZipFile(str(error)) from error
     sheets = {title: rows for title, rows in sheets.items() if rows}
     headers = {title: _header(rows, request) for title, rows in sheets.items()}
@@ -55,12 +60,16 @@ def _check_size(data: bytes, name: str) -> None:
     """Refuse what would exhaust memory: calamine allocates every cell up to the farthest."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise UserError(f"Cannot read {name}: it is a zip archive, but no xlsx. Unpack it, or "
-                            "save it as xlsx or CSV.")  # fmt: skip
+            raise UserError(
+                f"Cannot read {name}: it is a zip archive but not an xlsx workbook. "
+                "Unpack it, or save it as xlsx or CSV."
+            )
         check_unpacked_size(sum(part.file_size for part in archive.infolist()), len(data), name)
         for part in archive.infolist():
             with archive.open(part) as stream:
                 xml = stream.read(part.file_size + 1)
+            if not re.search(rb'r="([A-Z]{2,3}\d|[A-Z]\d{7})', xml):
+                continue  # within columns A to Z and a million rows
             # A cell that ends in "/>" is only formatted, and takes no memory.
             cells = re.finditer(rb'\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>', xml)
             last_row, letters = 0, {b"A"}
