@@ -1,0 +1,12 @@
+"""The primitives of `reference` as Triton kernels, where plain torch is not good enough.
+
+A CUDA graph can capture all but `topk`, once the same calls have run eagerly: the first call
+checks the kernel and plans the sparse product, and both wait for the device.
+"""
+
+from graphcf.ops.cuda.attention import attend
+from graphcf.ops.cuda.edges import edge_dot, scatter
+from graphcf.ops.cuda.sparse import product
+from graphcf.ops.reference import drop, nearest, normalise, topk
+
+__all__ = ["attend", "drop", "edge_dot", "nearest", "normalise", "product", "scatter", "topk"]
