@@ -34,6 +34,8 @@ PLAIN = "user,item\nZoë,007\nNA,7\nZoë,1e5\n"
         "Description,StockCode,Customer ID\nx,007,Zoë\ny,7,NA\nz,1e5,Zoë\n",
         "product,product_id,customer\nx,007,Zoë\ny,7,NA\nz,1e5,Zoë\n",
         "user_id:token\titem_id:token\nZoë\t007\nNA\t7\nZoë\t1e5\n",
+        "Zoë,007,good; cheap\nNA,7,bad; dear\nZoë,1e5,fine\n",
+        "Zoë;007;4,5\nNA;7;3,5\nZoë;1e5;1,5\n",
         "Zoë::007::x\nNA::7::y\nZoë::1e5::z\n",
         '{"user":"Zoë","item":"007"}\n{"item":7.0,"user":"NA"}\n{"user":"Zoë","item":"1e5"}',
         json.dumps([{"userId": user, "sku": item} for user, item in EXPECTED], indent=1),

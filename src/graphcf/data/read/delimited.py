@@ -54,26 +54,27 @@ def _with_one_character(data: bytes, separator: str) -> tuple[bytes, str]:
 
 
 def _choose_separator(sample: bytes, request: Request) -> tuple[str, bool]:
-    """Take the separator that reveals a known header, else the first that splits most rows."""
+    """Return the separator, and whether it reveals a header with known names."""
     # A list of ids may have one column, and those ids may hold any separator.
     needed_share = 1.0 if len(request.needed) == 1 else 0.5
-    fits: list[tuple[int, str]] = []
+    fits: dict[str, tuple[int, bool, int]] = {}
     for separator in _SEPARATORS:
-        if separator.encode() not in sample or (separator == " " and not request.is_log):
+        if separator.encode() not in sample or (separator == " " and (fits or not request.is_log)):
             continue
         head = islice(_rows(*_with_one_character(sample, separator)), HEAD_ROWS)
         rows = [cells for _, cells in head if isinstance(cells, list)]
         index = request.named_header(rows)
-        if index is not None and len(rows[index]) > 1:
-            known = sum(bool(request.matches(role, rows[index])) for role in request.needed[:2])
-            # The words of a title, or of "Customer Ref,Item Ref", are no header.
-            if separator != " " or not fits:
-                fits.append((known, separator))
-                continue
-        if rows and sum(len(row) > 1 for row in rows) >= needed_share * len(rows):
-            fits.append((0 if usual_width(rows) > 1 else -1, separator))
-    known, separator = max(fits, key=lambda fit: fit[0], default=(0, _UNIT))
-    return separator, known > 0
+        header = [] if index is None or len(rows[index]) < 2 else rows[index]
+        known_names = sum(bool(request.matches(role, header)) for role in request.needed[:2])
+        if header or sum(len(row) > 1 for row in rows) >= max(needed_share * len(rows), 1):
+            width = usual_width(rows)
+            even_cells = sum(len(row) for row in rows if len(row) == width > 1)
+            is_rare_in_text = separator in ("\t", "::")
+            fits[separator] = (known_names, is_rare_in_text, even_cells)
+    if not fits:
+        return _UNIT, False
+    separator = max(fits, key=fits.__getitem__)
+    return separator, fits[separator][0] > 0
 
 
 def _rows(data: bytes, separator: str, tall_rows: list[int] | None = None) -> Iterator[Row]:
