@@ -120,3 +120,20 @@ def attend(
         _attend_panel(
             queries[a:b], keys, values, scale, query_shift[a:b], key_shift, sums[a:b], weighted[a:b]
         )
+
+
+@njit(cache=True, parallel=True, fastmath=True)
+def perturb(x: NDArray, size: float, seed: int, out: NDArray) -> None:
+    """See `ops.reference.perturb`. Hashing each position is far faster than torch's generator."""
+    width = x.shape[1]
+    for row in prange(len(x)):
+        first, squares = np.uint32(seed + row * width), np.float32(0)
+        for column in range(width):
+            mixed = np.uint32(np.uint32(first + column) * np.uint32(0x9E3779B1))
+            mixed = np.uint32(np.uint32(mixed ^ mixed >> 16) * np.uint32(0x2C1B3C6D))
+            mixed = np.uint32(np.uint32(mixed ^ mixed >> 15) * np.uint32(0x297A2D39))
+            out[row, column] = np.float32(np.int32(mixed >> 8) + 1)
+            squares += out[row, column] ** 2
+        factor = np.float32(size / np.sqrt(squares))
+        for column in range(width):
+            out[row, column] = x[row, column] + np.sign(x[row, column]) * factor * out[row, column]

@@ -1,5 +1,6 @@
 """The best k items of each user. Ties go to the lower item number."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from graphcf.kernels.dense import add_product, aligned, fill_panel
 from graphcf.kernels.lanes import LANES, above, load, store
 
 _USER_BLOCK = 64
-_USERS_PER_TASK = 512
+_USERS_PER_TASK = 128
 
 
 class Ranking(NamedTuple):
@@ -48,18 +49,21 @@ def top_by_product(
     padded.reshape(-1)[: len(bias)] = bias
     starts, known = _rows_of(seen)
 
-    def rank(first: int) -> None:
-        part = slice(first, first + _USERS_PER_TASK)
+    def rank(part: slice) -> None:
         best, scores = ranking.items[part], ranking.scores[part]
-        _rank_products(users[part], panels, padded, starts[first:], known, best, scores)
+        _rank_products(users[part], panels, padded, starts[part.start :], known, best, scores)
 
-    if len(users) <= _USERS_PER_TASK:
-        rank(0)
-    else:
-        # Python's threads, unlike OpenMP's, are safe in a server that forks.
-        with ThreadPoolExecutor(numba.get_num_threads()) as pool:
-            list(pool.map(rank, range(0, len(users), _USERS_PER_TASK)))
+    in_blocks(rank, len(users))
     return ranking
+
+
+def in_blocks(work: Callable[[slice], None], users: int) -> None:
+    """Share blocks of users among threads. Python's, unlike OpenMP's, survive a server's fork."""
+    blocks = [slice(first, first + _USERS_PER_TASK) for first in range(0, users, _USERS_PER_TASK)]
+    if len(blocks) == 1:
+        return work(blocks[0])
+    with ThreadPoolExecutor(numba.get_num_threads()) as pool:
+        list(pool.map(work, blocks))
 
 
 def top_by_score(scores: NDArray, seen: csr_array, k: int) -> Ranking:
@@ -77,25 +81,34 @@ def _rows_of(seen: csr_array) -> tuple[NDArray, NDArray]:
 # Without reference counting, which would cost more than the insertion.
 @njit(cache=True, _nrt=False)
 def _offer(
-    item: int,
-    score: float,
+    block: NDArray,
+    row: int,
+    start: int,
+    first_item: int,
     user: int,
-    unread: NDArray,
-    end: int,
-    known: NDArray,
+    cursor: tuple[NDArray, NDArray, NDArray],
     best: NDArray,
     scores: NDArray,
 ) -> None:
-    """Insert an item unless it is known. Items come in rising order, so `unread` only advances."""
-    place = best.shape[1] - 1
-    while unread[user] < end and known[unread[user]] < item:
-        unread[user] += 1
-    if unread[user] < end and known[unread[user]] == item:
-        return
-    while place > 0 and scores[user, place - 1] < score:
-        best[user, place], scores[user, place] = best[user, place - 1], scores[user, place - 1]
-        place -= 1
-    best[user, place], scores[user, place] = item, score
+    """Insert the good unseen items of one vector. They come in rising order, as seen items do."""
+    unread, starts, known = cursor
+    better = above(load(block, row, start), scores[user, -1])
+    while better:
+        lane = np.int64(trailing_zeros(better))
+        better &= better - np.uint64(1)
+        if start + lane >= block.shape[1]:
+            return
+        item, score = first_item + lane, block[row, start + lane]
+        while unread[user] < starts[user + 1] and known[unread[user]] < item:
+            unread[user] += 1
+        is_seen = unread[user] < starts[user + 1] and known[unread[user]] == item
+        if is_seen or score <= scores[user, -1]:
+            continue
+        place = best.shape[1] - 1
+        while place > 0 and scores[user, place - 1] < score:
+            best[user, place], scores[user, place] = best[user, place - 1], scores[user, place - 1]
+            place -= 1
+        best[user, place], scores[user, place] = item, score
 
 
 @njit(cache=True, nogil=True)
@@ -108,7 +121,7 @@ def _rank_products(
     best: NDArray,
     scores: NDArray,
 ) -> None:
-    block, unread = aligned(_USER_BLOCK, LANES), starts[: len(users)].copy()
+    block, cursor = aligned(_USER_BLOCK, LANES), (starts[: len(users)].copy(), starts, known)
     block[:] = 0
     for first in range(0, len(users), _USER_BLOCK):
         vectors = users[first : first + _USER_BLOCK]
@@ -117,23 +130,16 @@ def _rank_products(
                 store(block, row, 0, load(bias, index, 0))
             add_product(block, vectors, panels[index])
             for row in range(len(vectors)):
-                user = first + row
-                better = above(load(block, row, 0), scores[user, -1])
-                while better:
-                    lane = np.int64(trailing_zeros(better))
-                    better &= better - np.uint64(1)
-                    if block[row, lane] > scores[user, -1]:
-                        item, end = index * LANES + lane, starts[user + 1]
-                        _offer(item, block[row, lane], user, unread, end, known, best, scores)
+                if above(load(block, row, 0), scores[first + row, -1]):
+                    _offer(block, row, 0, index * LANES, first + row, cursor, best, scores)
 
 
 @njit(cache=True, nogil=True)
 def _rank_scores(
     block: NDArray, starts: NDArray, known: NDArray, best: NDArray, scores: NDArray
 ) -> None:
-    unread = starts.copy()
+    cursor = starts.copy(), starts, known
     for user in range(len(block)):
-        for item in range(block.shape[1]):
-            if block[user, item] > scores[user, -1]:
-                end = starts[user + 1]
-                _offer(item, block[user, item], user, unread, end, known, best, scores)
+        for start in range(0, block.shape[1], LANES):
+            if above(load(block, user, start), scores[user, -1]):
+                _offer(block, user, start, start, user, cursor, best, scores)

@@ -73,6 +73,13 @@ def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
     return out
 
 
+def perturb(x: Tensor, size: float) -> Tensor:
+    _threads()
+    out = torch.empty_like(x)
+    dense.perturb(*_arrays(x), size, int(torch.randint(2**32, ())), out.numpy())
+    return out
+
+
 def attend(
     queries: Tensor,
     keys: Tensor,

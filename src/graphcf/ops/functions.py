@@ -73,6 +73,11 @@ def dropout(adjacency: Adjacency, share: Tensor) -> Adjacency:
     return Adjacency(pattern, values, transposed)
 
 
+def perturb(x: Tensor, size: float) -> Tensor:
+    """x + size * sign(x) * unit(U(0, 1)^d), row by row."""
+    return _Perturb.apply(x.contiguous(), float(size))
+
+
 def nearest(points: Tensor, centres: Tensor) -> Tensor:
     """The closest centre of each point, by Euclidean distance."""
     bias = -0.5 * centres.square().sum(dim=1)
@@ -162,6 +167,16 @@ class _Gather(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         return sum_by(grad, ctx.saved_tensors[0], ctx.count), None
+
+
+class _Perturb(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, size: float) -> Tensor:
+        return backend(x).perturb(x, size)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        return grad, None
 
 
 class _LogSumExpDot(Function):

@@ -70,6 +70,11 @@ def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
     return values * (mixed >= (share * 2**31).int()) / (1 - share)
 
 
+def perturb(x: Tensor, size: float) -> Tensor:
+    """Move each row by `size` in a random direction that keeps its signs."""
+    return x.addcmul(x.sign(), F.normalize(torch.rand_like(x)), value=size)
+
+
 def attend(
     queries: Tensor,
     keys: Tensor,

@@ -7,6 +7,6 @@ checks the kernel and plans the sparse product, and both wait for the device.
 from graphcf.ops.cuda.attention import attend
 from graphcf.ops.cuda.edges import edge_dot, scatter
 from graphcf.ops.cuda.sparse import product
-from graphcf.ops.reference import drop, nearest, normalise, topk
+from graphcf.ops.reference import drop, nearest, normalise, perturb, topk
 
-__all__ = ["attend", "drop", "edge_dot", "nearest", "normalise", "product", "scatter", "topk"]
+__all__ = ["attend", "drop", "edge_dot", "nearest", "normalise", "perturb", "product", "scatter", "topk"]

@@ -1,0 +1,108 @@
+"""From a log's rows to distinct, filtered user-item pairs."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.data.log import Log
+
+Part = Literal["train", "valid", "test"]
+PARTS: tuple[Part, ...] = ("train", "valid", "test")
+TRAIN, VALID, TEST = range(3)
+
+
+def incidence(users: NDArray, items: NDArray, shape: tuple[int, int]) -> csr_array:
+    """A boolean matrix with these cells set."""
+    return csr_array((np.ones(len(users), bool), (users, items)), shape=shape)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Interactions, each in one of `PARTS`.
+
+    `history` keeps every row read, whatever is filtered. If there is a `shown`, the test ranks only
+    those cells.
+    """
+
+    user_ids: list[str]
+    item_ids: list[str]
+    history: csr_array
+    users: NDArray
+    items: NDArray
+    parts: NDArray
+    ratings: NDArray | None = None
+    times: NDArray | None = None
+    propensities: NDArray | None = None
+    shown: csr_array | None = None
+
+    @classmethod
+    def from_logs(cls, logs: dict[int, Log]) -> "Pairs":
+        """Put the rows of each part's log on common ids."""
+        each = list(logs.values())
+        user_ids, users = _join([log.user_ids for log in each], [log.users for log in each])
+        item_ids, items = _join([log.item_ids for log in each], [log.items for log in each])
+        parts = np.repeat(np.array(list(logs), np.int8), [len(log.users) for log in each])
+        columns = {
+            name: np.concatenate([getattr(log, name) for log in each])
+            for name in ("ratings", "times", "propensities")
+            if all(getattr(log, name) is not None for log in each)
+        }
+        history = incidence(users, items, (len(user_ids), len(item_ids)))
+        return cls(user_ids, item_ids, history, users, items, parts, **columns)
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def __getitem__(self, rows: NDArray) -> "Pairs":
+        columns = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **columns)  # type: ignore[arg-type]
+
+    def keys(self) -> NDArray[np.int64]:
+        return self.users.astype(np.int64) * len(self.item_ids) + self.items
+
+    def counts(self) -> tuple[int, int, int]:
+        """Users, items and rows."""
+        users, items = (int(np.count_nonzero(np.bincount(x))) for x in (self.users, self.items))
+        return users, items, len(self)
+
+    def merged(self) -> "Pairs":
+        """One row a pair, sorted. A repeat keeps its earliest part and time, its best propensity."""
+        keys = self.keys()
+        order = np.argsort(keys)
+        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        rules = {"parts": np.minimum, "times": np.minimum, "propensities": np.maximum}
+        columns = {
+            name: rule.reduceat(column[order], firsts)
+            for name, rule in rules.items()
+            if (column := getattr(self, name)) is not None
+        }
+        users, items = self.users[order[firsts]], self.items[order[firsts]]
+        return replace(self, users=users, items=items, ratings=None, **columns)
+
+    def core(self, per_user: int, per_item: int, once: bool = False) -> "Pairs":
+        """Drop users and items with too few rows, until none is left or just `once`.
+
+        Given validation and test parts do not count, so they cannot change what is trained on.
+        """
+        pairs = self
+        while per_user > 1 or per_item > 1:
+            train = pairs.parts == TRAIN
+            by_user = np.bincount(pairs.users[train], minlength=len(self.user_ids))
+            by_item = np.bincount(pairs.items[train], minlength=len(self.item_ids))
+            kept = (by_user[pairs.users] >= per_user) & (by_item[pairs.items] >= per_item)
+            pairs = pairs[kept]
+            if once or kept.all():
+                break
+        return pairs
+
+
+def _join(id_lists: list[list[str]], codes: list[NDArray]) -> tuple[list[str], NDArray]:
+    if len(id_lists) == 1:
+        return id_lists[0], codes[0]
+    ids = sorted(dict.fromkeys(name for names in id_lists for name in names))
+    place = {name: index for index, name in enumerate(ids)}
+    tables = (np.array([place[name] for name in names], np.int32) for names in id_lists)
+    return ids, np.concatenate([table[old] for table, old in zip(tables, codes, strict=True)])

@@ -1,0 +1,62 @@
+"""A held-out part as a ranking task: whom to rank for, what to mask, what counts as a hit."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.data.split import Split
+from graphcf.evaluation.metrics import ACCURACY, KS, Hits, exposure, tail_items
+
+CURVES = tuple(f"{name}@{k}" for name in ("recall", "ndcg") for k in KS)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Overall values, and the arrays that they come from."""
+
+    overall: dict[str, float] = field(default_factory=dict)
+    per_user: dict[str, NDArray] = field(default_factory=dict)
+    per_item: dict[str, NDArray] = field(default_factory=dict)
+
+
+class Holdout:
+    """Validation masks training items. The test masks validation items too."""
+
+    def __init__(self, split: Split, part: Literal["valid", "test"], most: int | None = None) -> None:
+        pairs = getattr(split, part)
+        users = np.flatnonzero(np.diff(pairs.indptr))
+        if most is not None and len(users) > most:
+            users = np.sort(np.random.default_rng(0).choice(users, most, replace=False))
+        seen = split.train
+        if part == "test":
+            seen = seen + split.valid[:, : seen.shape[1]]
+            if split.shown is not None:
+                seen = seen + csr_array(~split.shown.toarray())
+        gains = 1 / split.propensities(part).astype(float)
+        self.split, self.users, self.seen = split, users, seen[users]
+        self.relevant = csr_array((gains, pairs.indices, pairs.indptr), shape=pairs.shape)[users]
+
+    def curves(self, lists: NDArray) -> dict[str, float]:
+        """The few metrics that are followed during training."""
+        hits = Hits(lists, self.relevant)
+        named = (name.partition("@") for name in CURVES)
+        return {f"{name}@{k}": float(ACCURACY[name](hits, int(k)).mean()) for name, _, k in named}
+
+    def scores(self, lists: NDArray) -> Scores:
+        hits, degrees = Hits(lists, self.relevant), self.split.item_degrees
+        per_user = {f"{name}@{k}": metric(hits, k) for name, metric in ACCURACY.items() for k in KS}
+        overall = {name: float(values.mean()) for name, values in per_user.items()}
+        per_user |= {"user": self.users, "degree": np.diff(self.split.train.indptr)[self.users]}
+        relevant = np.bincount(self.relevant.indices, minlength=len(degrees))
+        per_item, tail = {"degree": degrees, "relevant": relevant}, tail_items(degrees)
+        for k in KS:
+            top = lists[:, :k]
+            per_item[f"hits@{k}"] = np.bincount(top[hits.hits[:, :k]], minlength=len(degrees))
+            overall |= {f"{name}@{k}": value for name, value in exposure(top, degrees).items()}
+            for name, items in (("head", ~tail), ("tail", tail)):
+                if (recalls := hits.recall_among(items, k)).size:
+                    overall[f"{name}_recall@{k}"] = float(recalls.mean())
+        return Scores(overall, per_user, per_item)

@@ -1,0 +1,110 @@
+"""What all models share: becoming a scorer, being scored, and for most, an encoder and Adam."""
+
+import math
+from dataclasses import field
+from typing import Any, Literal
+
+import torch
+from pytorch_lightning import Callback, LightningModule
+from torch import Tensor
+
+from graphcf.evaluation.holdout import Holdout
+from graphcf.models.callbacks import EpochSeed, LossLog
+from graphcf.models.ranking import rank_holdout
+from graphcf.nn import Encoder, Graph
+from graphcf.serve.scorers import DotScorer, Scorer
+from graphcf.settings import Configurable, Positive, Weight
+
+
+class Ranker(Configurable, LightningModule):
+    """Anything that ends as a scorer."""
+
+    def setup(self, stage: str) -> None:
+        if not hasattr(self, "graph"):
+            self.build(self.trainer.datamodule.graph)  # type: ignore[attr-defined]
+
+    def build(self, graph: Graph) -> None:
+        """Create whatever depends on the data's size."""
+        self.graph = graph
+
+    def scorer(self) -> Scorer:
+        raise NotImplementedError
+
+    def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
+        """Roughly the most bytes that fitting takes, and the setting that lowers it."""
+        return 100 * edges, "Keep fewer pairs with data.min_user_items or data.min_item_users."
+
+    def validation_step(self, holdout: Holdout) -> None:
+        curves = holdout.curves(rank_holdout(self.scorer(), holdout, self.device))
+        self._log_scores("valid", curves)
+
+    def test_step(self, holdout: Holdout) -> None:
+        scores = holdout.scores(rank_holdout(self.scorer(), holdout, self.device))
+        self._log_scores("test", scores.overall)
+
+    def _log_scores(self, part: str, scores: dict[str, float]) -> None:
+        named = {f"{part}/{name}": value for name, value in scores.items()}
+        self.log_dict(named, batch_size=1, sync_dist=True)
+
+
+class Model(Ranker):
+    """An encoder and an objective. A subclass writes `training_step` and ends it with `total`."""
+
+    encoder: Encoder = field(default_factory=Encoder)
+    learning_rate: Positive = 0.07
+    schedule: Literal["cosine", "constant"] = "cosine"
+    l2_weight: Weight | None = None
+    weight_decay: Weight = 0.0
+
+    def build(self, graph: Graph) -> None:
+        super().build(graph)
+        self.encoder.build(graph)
+        self.l2_strength = self.default_l2() if self.l2_weight is None else self.l2_weight
+
+    def default_l2(self) -> float:
+        """Less data needs more."""
+        return 6e-4 * (1e6 / self.graph.edges) ** 0.6
+
+    def total(self, **terms: Tensor) -> Tensor:
+        """The sum of the terms. Each is logged under its name."""
+        values = torch.stack(list(terms.values()))
+        self.terms = tuple(terms), values.detach()
+        return values.sum()
+
+    def vectors(self) -> tuple[Tensor, ...]:
+        """The users' and the items' vectors, whose inner products are the scores."""
+        return self.graph.sides(self.encoder().output)
+
+    def diagnostics(self) -> dict[str, Tensor]:
+        """Values to log after each epoch."""
+        if self.encoder.denoising == "none":
+            return {}
+        return {"pruned_share": (self.encoder().weights == 0).float().mean()}
+
+    @torch.no_grad()
+    def scorer(self) -> Scorer:
+        was_training = self.training
+        users, items = (side.to("cpu", copy=True).numpy() for side in self.eval().vectors())
+        self.train(was_training)
+        return DotScorer(self.graph.train_matrix, users, items)
+
+    def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
+        graph, remedy = super().memory(users, items, edges)
+        # Weights, Adam's moments, the best epoch's copy, layers and their gradients.
+        tables = 18 * 4 * (users + items) * self.encoder.width
+        return 2 * graph + tables, "Lower model.encoder.width." if tables > graph else remedy
+
+    def configure_optimizers(self) -> Any:
+        adam = torch.optim.Adam(
+            self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+        )
+        if self.schedule == "constant":
+            return adam
+        steps = self.trainer.estimated_stepping_batches
+        decay = torch.optim.lr_scheduler.LambdaLR(
+            adam, lambda step: (1 + math.cos(math.pi * step / steps)) / 2
+        )
+        return {"optimizer": adam, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
+
+    def configure_callbacks(self) -> list[Callback]:
+        return [EpochSeed(), LossLog()]

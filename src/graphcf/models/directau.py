@@ -1,0 +1,28 @@
+"""DirectAU, alignment and uniformity: Wang et al., KDD 2022."""
+
+import torch
+from torch import Tensor
+
+from graphcf import ops
+from graphcf.models.base import Model
+from graphcf.nn import Batch, alignment, l2, uniformity
+from graphcf.settings import Count, Weight
+
+
+class DirectAU(Model):
+    """No negatives: pairs are drawn together on the unit sphere, and each side is spread over it."""
+
+    uniformity_weight: Weight = 2.0
+    anchors: Count = 2048
+
+    def training_step(self, batch: Batch) -> Tensor:
+        encoding = self.encoder(batch)
+        pairs, sample = (
+            ops.gather(encoding.output, torch.cat([rows.users, rows.positives])).chunk(2)
+            for rows in (batch, batch.whole.head(self.anchors))
+        )
+        return self.total(
+            alignment=alignment(*pairs),
+            uniformity=self.uniformity_weight * (uniformity(sample[0]) + uniformity(sample[1])) / 2,
+            l2=self.l2_strength * l2(encoding.layers[0], batch, negatives=False),
+        )

@@ -1,0 +1,31 @@
+"""Navip, neighbour aggregation via inverse propensity: Kim et al., CIKM 2022."""
+
+from dataclasses import field
+
+from torch import Tensor, nn
+
+from graphcf.models.base import Model
+from graphcf.nn import Batch, Encoder, Graph, bpr, l2
+from graphcf.settings import Unit
+
+
+class Navip(Model):
+    """LightGCN on a graph whose edges weigh 1 / propensity, optionally with the IPS loss."""
+
+    encoder: Encoder = field(
+        default_factory=lambda: Encoder(normalisation="row", weighting="inverse_propensity")
+    )
+    ips_loss: bool = False
+    min_propensity: Unit = 0.05
+
+    def build(self, graph: Graph) -> None:
+        super().build(graph)
+        inverse = 1 / graph.propensities.clamp(min=self.min_propensity)
+        self.ips = nn.Buffer(inverse / inverse.mean(), persistent=False)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        encoding = self.encoder(batch)
+        return self.total(
+            bpr=bpr(encoding.output, batch, self.ips[batch.edges] if self.ips_loss else None),
+            l2=self.l2_strength * l2(encoding.layers[0], batch),
+        )

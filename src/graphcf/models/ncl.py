@@ -1,0 +1,78 @@
+"""NCL, neighbourhood-enriched contrastive learning: Lin et al., WWW 2022."""
+
+import logging
+
+import torch
+from torch import Tensor, nn
+
+from graphcf import ops
+from graphcf.errors import UserError
+from graphcf.models.base import Model
+from graphcf.nn import Batch, Encoding, Graph, bpr, info_nce, kmeans, l2
+from graphcf.settings import Count, Positive, Weight, Whole
+
+log = logging.getLogger(__name__)
+
+
+class NCL(Model):
+    """LightGCN, with each node drawn to its even-hop neighbours and to its k-means prototype."""
+
+    temperature: Positive = 0.05
+    anchors: Count = 2048
+    structural_weight: Weight = 4e-3
+    structural_item_weight: Weight = 1.0
+    structural_layer: Count = 2
+    prototype_weight: Weight = 8e-5
+    prototype_item_weight: Weight = 1.0
+    prototypes: Count | None = None
+    warm_up_epochs: Whole = 10
+
+    def check(self) -> None:
+        if self.structural_layer % 2:
+            raise UserError("model.structural_layer must be even: odd layers hold the other side.")
+        if self.structural_weight:
+            self.encoder.require_depth(self.structural_layer, "NCL's structural contrast")
+
+    def build(self, graph: Graph) -> None:
+        super().build(graph)
+        sides = graph.users, graph.items
+        self.counts = [min(self.prototypes or min(1000, 1 + size // 8), size) for size in sides]
+        if self.prototypes and min(sides) < self.prototypes:
+            log.warning("Prototypes lowered to %d for users and %d for items.", *self.counts)
+        self.centroids = nn.Buffer(torch.zeros(sum(self.counts), self.encoder.width))
+        self.clusters = nn.Buffer(torch.zeros(graph.nodes, dtype=torch.int32))
+
+    @torch.no_grad()
+    def on_train_epoch_start(self) -> None:
+        """The E-step. Rank 0's result holds for all, since a GPU's sums vary in their last bits."""
+        self.warm = bool(self.prototype_weight) and self.current_epoch >= self.warm_up_epochs
+        if self.warm:
+            results = map(kmeans, self.graph.sides(self.encoder.layer_zero()), self.counts)
+            for state, sides in zip((self.centroids, self.clusters), zip(*results, strict=True), strict=True):
+                state.copy_(self.trainer.strategy.broadcast(torch.cat(sides)))
+
+    def training_step(self, batch: Batch) -> Tensor:
+        encoding = self.encoder(batch, tap=self.structural_layer if self.structural_weight else 0)
+        anchors, off = batch.head(self.anchors), encoding.output.new_zeros(())
+        return self.total(
+            bpr=bpr(encoding.output, batch),
+            structural=self.structural(encoding, anchors) if self.structural_weight else off,
+            prototype=self.prototype(encoding, anchors) if self.warm else off,
+            l2=self.l2_strength * l2(encoding.layers[0], batch),
+        )
+
+    def structural(self, encoding: Encoding, batch: Batch) -> Tensor:
+        """NCE(E_k[n], E_0[n]; E_0 of every node on n's side)."""
+        nodes = torch.cat([batch.users, batch.positives])
+        anchors = ops.gather(encoding.layers[self.structural_layer], nodes).chunk(2)
+        keys, targets = self.graph.sides(encoding.layers[0]), (batch.users, batch.positives - self.graph.users)
+        users, items = map(info_nce, anchors, keys, targets, [self.temperature] * 2)
+        return self.structural_weight * (users + self.structural_item_weight * items)
+
+    def prototype(self, encoding: Encoding, batch: Batch) -> Tensor:
+        """NCE(E_0[n], n's centroid; all centroids of n's side)."""
+        nodes = torch.cat([batch.users, batch.positives])
+        anchors = ops.gather(encoding.layers[0], nodes).chunk(2)
+        keys, targets = self.centroids.split(self.counts), self.clusters[nodes].chunk(2)
+        users, items = map(info_nce, anchors, keys, targets, [self.temperature] * 2)
+        return self.prototype_weight * (users + self.prototype_item_weight * items)

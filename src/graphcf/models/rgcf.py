@@ -1,0 +1,59 @@
+"""RGCF, robust graph collaborative filtering: Tian et al., SIGIR 2022."""
+
+from dataclasses import field
+
+import torch
+from torch import Tensor
+
+from graphcf import ops
+from graphcf.models.base import Model
+from graphcf.nn import Batch, Encoder, Encoding, bpr, info_nce, l2
+from graphcf.nn.weights import cosine_reliability
+from graphcf.settings import Count, Positive, Unit, Weight
+
+
+class RGCF(Model):
+    """BPR on a denoised graph, whose users must agree with those of a graph with added edges."""
+
+    encoder: Encoder = field(
+        default_factory=lambda: Encoder(inputs="structural", normalisation="row", denoising="soft")
+    )
+    diversity_weight: Weight = 4.1e-3
+    added_share: Unit = 0.1
+    temperature: Positive = 0.2
+    anchors: Count = 2048
+
+    def check(self) -> None:
+        if self.diversity_weight:
+            self.encoder.require_depth(1, "RGCF's diversity graph")
+
+    @torch.no_grad()
+    def on_train_epoch_start(self) -> None:
+        """Draw as many unobserved pairs as there are edges, and add the most reliable."""
+        if self.diversity_weight:
+            graph = self.graph
+            users, items = graph.unobserved(graph.edges)
+            reliability = cosine_reliability(self.encoder.layer_zero(), users, items)
+            best = reliability.topk(min(round(self.added_share * graph.edges), len(users))).indices
+            best = best.sort().values
+            left, right = torch.cat([graph.left, users[best]]), torch.cat([graph.right, items[best]])
+            self.diverse = ops.Pattern(left, right, graph.nodes)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        encoding = self.encoder(batch)
+        anchors, off = batch.head(self.anchors), encoding.output.new_zeros(())
+        return self.total(
+            bpr=bpr(encoding.output, batch),
+            diversity=self.diversity(encoding, anchors) if self.diversity_weight else off,
+            l2=self.l2_strength * l2(encoding.layers[0], batch),
+        )
+
+    def diversity(self, encoding: Encoding, batch: Batch) -> Tensor:
+        """NCE(z_u, z'_u; z' of all users), with z' from the diversity graph."""
+        x, added = encoding.layers[0], slice(self.graph.edges, None)
+        reliability = cosine_reliability(x, self.diverse.left[added], self.diverse.right[added])
+        adjacency = self.encoder.normalised(torch.cat([encoding.weights, reliability]), self.diverse)
+        is_user = torch.arange(len(x), device=x.device) < self.graph.users
+        keys = self.encoder.propagate(adjacency, x, is_user)[0][: self.graph.users]
+        anchors = ops.gather(encoding.output, batch.users)
+        return self.diversity_weight * info_nce(anchors, keys, batch.users, self.temperature)

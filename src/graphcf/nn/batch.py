@@ -1,0 +1,61 @@
+"""A step's BPR triples."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Nodes of a user, one of their items and an item they lack, and the edge of the first two.
+
+    Every rank holds all `rows` and works on its own share, so a recipe means the same on any number
+    of ranks. The rows are in random order.
+    """
+
+    rows: Tensor
+    rank: int = 0
+    ranks: int = 1
+
+    @property
+    def users(self) -> Tensor:
+        return self.share(self.rows[0])
+
+    @property
+    def positives(self) -> Tensor:
+        return self.share(self.rows[1])
+
+    @property
+    def negatives(self) -> Tensor:
+        return self.share(self.rows[2])
+
+    @property
+    def edges(self) -> Tensor:
+        return self.share(self.rows[3])
+
+    @property
+    def whole(self) -> "Batch":
+        """All ranks' rows, for terms that compare rows with each other."""
+        return Batch(self.rows)
+
+    def share(self, values: Tensor) -> Tensor:
+        """This rank's part of something that all ranks hold."""
+        return values[self.rank :: self.ranks] if len(values) >= self.ranks else values
+
+    def head(self, count: int) -> "Batch":
+        return replace(self, rows=self.rows[:, :count])
+
+    def groups(self, most: int) -> list["Batch"]:
+        """Nearly equal parts of at most this many rows."""
+        parts = self.rows.tensor_split(-(-self.rows.shape[1] // most), dim=1)
+        return [replace(self, rows=part) for part in parts]
+
+    def mask(self, nodes: int) -> Tensor:
+        """Which nodes any rank's triples touch."""
+        touched = torch.zeros(nodes, dtype=torch.bool, device=self.rows.device)
+        return touched.index_fill_(0, self.rows[:3].flatten().long(), True)
+
+    def to(self, *where: Any, **how: Any) -> "Batch":
+        return replace(self, rows=self.rows.to(*where, **how))

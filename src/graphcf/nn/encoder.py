@@ -1,0 +1,137 @@
+"""Layer-0 inputs, edge weights, normalisation and depth: the half of a method that is not a loss."""
+
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from graphcf import ops
+from graphcf.errors import UserError
+from graphcf.nn.batch import Batch
+from graphcf.nn.graph import Graph
+from graphcf.nn.weights import cosine_reliability, denoised, held_out_reliability
+from graphcf.settings import Configurable, Count, Positive, Unit, Whole
+
+# Cosine reliabilities centre on 0.6; held-out ones are spread evenly.
+_THRESHOLDS = {"cosine": 0.45, "held_out": 0.05}
+
+
+class Encoding(NamedTuple):
+    """`layers` holds layer 0 and the tapped layer. `weights` are the edges' before normalising."""
+
+    output: Tensor
+    layers: dict[int, Tensor]
+    weights: Tensor
+
+
+class Encoder(Configurable, nn.Module):
+    """Z = mean(X, PX, ..., P^depth X). docs/methods/composing.md explains each setting."""
+
+    width: Count = 64
+    depth: Whole = 3
+    init: Positive | Literal["xavier"] = 0.1
+    inputs: Literal["table", "structural", "structural_sum"] = "table"
+    skip_inputs: bool = False
+    normalisation: Literal["symmetric", "row"] = "symmetric"
+    weighting: Literal["none", "propensity", "inverse_propensity"] = "none"
+    weight_in_training: bool = True
+    denoising: Literal["none", "hard", "soft"] = "none"
+    reliability: Literal["cosine", "held_out"] = "cosine"
+    threshold: Unit | None = None
+
+    def check(self) -> None:
+        if self.weighting != "none" or self.denoising != "none" or self.skip_inputs:
+            self.require_depth(1, "Weighting edges, denoising them or skipping the inputs")
+        if self.denoising == "none" and (self.reliability != "cosine" or self.threshold is not None):
+            raise UserError(
+                "A reliability or threshold does nothing without denoising. "
+                "Set model.encoder.denoising to hard or soft."
+            )
+
+    def require_depth(self, depth: int, purpose: str) -> None:
+        if self.depth < depth:
+            raise UserError(
+                f"{purpose} needs propagation to layer {depth}, "
+                f"but model.encoder.depth is {self.depth}."
+            )
+
+    def build(self, graph: Graph) -> None:
+        self.graph = graph
+        self.table = nn.Parameter(torch.empty(graph.nodes, self.width))
+        for side in graph.sides(self.table.data):
+            nn.init.xavier_uniform_(side) if self.init == "xavier" else side.normal_(0, self.init)
+        self._cut = _THRESHOLDS[self.reliability] if self.threshold is None else self.threshold
+        kept = torch.ones_like(graph.propensities)
+        if self.denoising != "none" and self.reliability == "held_out":
+            kept = self._denoise(held_out_reliability(graph))
+        power = {"none": 0, "propensity": 1, "inverse_propensity": -1}[self.weighting]
+        scoring = kept * graph.propensities**power
+        training = scoring if self.weight_in_training else kept
+        self.scoring_weights = nn.Buffer(scoring, persistent=False)
+        self.training_weights = nn.Buffer(training, persistent=False)
+        _, values, transposed = self.normalised(training)
+        self.values = nn.Buffer(values, persistent=False)
+        self.transposed = nn.Buffer(transposed, persistent=False)
+        if self.inputs != "table":
+            # Over the mean degree, sums train at the rate and from the start that suit a table.
+            scale = graph.nodes / (2 * graph.edges) if self.inputs == "structural" else 1
+            self.summing = nn.Buffer(torch.full_like(values, scale), persistent=False)
+
+    def forward(
+        self,
+        batch: Batch | None = None,
+        *,
+        tap: int = 0,
+        table: Tensor | None = None,
+        dropout: Tensor | None = None,
+        noise: float = 0.0,
+    ) -> Encoding:
+        """Encode every node or, given a batch, just the nodes that it touches.
+
+        `tap` names a layer to keep, `table` replaces the encoder's own, `dropout` is a share of
+        directed entries to drop, and `noise` moves every propagated layer by that length.
+        """
+        x = self.layer_zero(table)
+        weights = self.training_weights if self.training else self.scoring_weights
+        if self.denoising != "none" and self.reliability == "cosine":
+            weights = weights * self._denoise(cosine_reliability(x, self.graph.left, self.graph.right))
+        if weights is self.training_weights:
+            adjacency = ops.Adjacency(self.graph, self.values, self.transposed)
+        else:
+            adjacency = self.normalised(weights)
+        if dropout is not None:
+            adjacency = ops.dropout(adjacency, dropout)
+        if noise:
+            layers = [x]
+            for _ in range(self.depth):
+                layers.append(ops.perturb(ops.spmm(adjacency, layers[-1]), noise))
+            first, *rest = layers[self.skip_inputs :]
+            output, tapped = sum(rest, first) / (1 + len(rest)), layers[tap]
+        else:
+            rows = None if batch is None or not self.depth else batch.mask(self.graph.nodes)
+            output, tapped = self.propagate(adjacency, x, rows, tap)
+        return Encoding(output, {tap: tapped, 0: x}, weights)
+
+    def layer_zero(self, table: Tensor | None = None) -> Tensor:
+        """A node's own row of the table or, if structural, the sum of its neighbours' rows."""
+        table = self.table if table is None else table
+        if self.inputs == "table":
+            return table
+        return ops.spmm(ops.Adjacency(self.graph, self.summing, self.summing), table)
+
+    def normalised(self, weights: Tensor, pattern: ops.Pattern | None = None) -> ops.Adjacency:
+        """P for these edge weights, on the graph or on another pattern."""
+        pattern = self.graph if pattern is None else pattern
+        return ops.normalised(pattern, weights, self.normalisation == "symmetric")
+
+    def propagate(
+        self, adjacency: ops.Adjacency, x: Tensor, rows: Tensor | None = None, tap: int = 0
+    ) -> tuple[Tensor, Tensor]:
+        """The output, and layer `tap`, on any graph."""
+        if self.skip_inputs:
+            first = ops.spmm(adjacency, x)
+            return ops.propagate(adjacency, first, self.depth - 1, rows, max(tap - 1, 0))
+        return ops.propagate(adjacency, x, self.depth, rows, tap)
+
+    def _denoise(self, reliability: Tensor) -> Tensor:
+        return denoised(reliability, self._cut, soft=self.denoising == "soft")

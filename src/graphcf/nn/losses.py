@@ -1,0 +1,42 @@
+"""Loss terms. Each is a mean, so its weight does not depend on the batch size."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphcf import ops
+from graphcf.nn.batch import Batch
+
+
+def bpr(z: Tensor, batch: Batch, weights: Tensor | None = None) -> Tensor:
+    """Mean of -log sigmoid(z_u . z_i - z_u . z_j), each triple optionally weighted."""
+    items = torch.cat([batch.positives, batch.negatives])
+    positive, negative = ops.edge_dot(z, batch.users.repeat(2), items).chunk(2)
+    losses = F.softplus(negative - positive)
+    return (losses if weights is None else weights * losses).mean()
+
+
+def l2(x: Tensor, batch: Batch, negatives: bool = True) -> Tensor:
+    """The squared norms of the batch's rows, summed, over 2B."""
+    nodes = torch.cat([batch.users, batch.positives, batch.negatives][: 3 if negatives else 2])
+    return ops.edge_dot(x, nodes, nodes).sum() / (2 * len(batch.users))
+
+
+def info_nce(anchors: Tensor, keys: Tensor, targets: Tensor, temperature: float) -> Tensor:
+    """Mean of -cos(a, b)/t + log sum_c exp(cos(a, c)/t), where b is `keys[target]`."""
+    anchors, keys = F.normalize(anchors), F.normalize(keys)
+    positive = (anchors * ops.gather(keys, targets)).sum(dim=1) / temperature
+    return (ops.logsumexp_dot(anchors, keys, 1 / temperature) - positive).mean()
+
+
+def alignment(a: Tensor, b: Tensor) -> Tensor:
+    """Mean of |unit(a) - unit(b)|^2."""
+    return (F.normalize(a) - F.normalize(b)).square().sum(dim=1).mean()
+
+
+def uniformity(x: Tensor) -> Tensor:
+    """log mean exp(-2 |unit(a) - unit(b)|^2) over pairs of different rows."""
+    x, count = F.normalize(x), len(x)
+    # The distance is 2 - 2 cos, and each row adds exp(0) for itself.
+    total = (ops.logsumexp_dot(x, x, 4) - 4).exp().sum() - count
+    return (total.clamp(min=1e-6) / max(count * (count - 1), 1)).log()

@@ -1,0 +1,185 @@
+"""What every model ends as: plain arrays that score items. Evaluation and serving both use them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array
+
+from graphcf.kernels.ranking import Ranking, as_panels, in_blocks, top_by_product, top_by_score
+
+_BLEND_DEPTH = 200
+
+
+class Queries(NamedTuple):
+    """Trained users by row, or -1 for new ones, and the items `added` to each since training."""
+
+    users: NDArray
+    added: csr_array | None = None
+
+    def block(self, rows: slice) -> "Queries":
+        return Queries(self.users[rows], None if self.added is None else self.added[rows])
+
+
+def rows_of(matrix: csr_array, rows: NDArray) -> csr_array:
+    """`matrix[rows]`, with an empty row for each -1."""
+    found = matrix[rows[rows >= 0]]
+    starts = found.indptr[np.concatenate([[0], np.cumsum(rows >= 0)])]
+    return csr_array((found.data, found.indices, starts), shape=(len(rows), matrix.shape[1]))
+
+
+def inverse_root(degrees: NDArray) -> NDArray[np.float32]:
+    return np.maximum(degrees, 1).astype(np.float32) ** -0.5
+
+
+def normalise(matrix: csr_array) -> csr_array:
+    """D_U^-1/2 R D_I^-1/2."""
+    by_user, by_item = (diags_array(inverse_root(matrix.sum(axis=axis))) for axis in (1, 0))
+    return (by_user @ matrix.astype(np.float32) @ by_item).tocsr()
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Every field is an array, a number or another scorer, which is all that gets saved."""
+
+    kind: ClassVar[str]
+    train: csr_array
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        """All items' scores for a small block of users."""
+        raise NotImplementedError
+
+    def rank(self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None) -> Ranking:
+        """The k best unseen items for each query. A bias of minus infinity bars an item."""
+        ranking = Ranking.empty(len(queries.users), k)
+
+        def rank_block(rows: slice) -> None:
+            known = seen[rows]
+            scores = self.scores(queries.block(rows), known)
+            top = top_by_score(scores if bias is None else scores + bias, known, k)
+            ranking.items[rows], ranking.scores[rows] = top
+
+        in_blocks(rank_block, len(queries.users))
+        return ranking
+
+    def similarities(self, item: int) -> NDArray:
+        """Every item's score for someone who has only this one."""
+        only = csr_array(([True], ([0], [item])), shape=(1, self.train.shape[1]))
+        return self.scores(Queries(np.array([-1]), only), only)[0]
+
+    def histories(self, queries: Queries) -> csr_array:
+        trained = rows_of(self.train, queries.users)
+        return (trained if queries.added is None else trained + queries.added).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class DotScorer(Scorer):
+    """The inner product of a user's and an item's vector."""
+
+    kind = "dot"
+    users: NDArray
+    items: NDArray
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        return self._vectors(queries) @ self.items.T
+
+    def rank(self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None) -> Ranking:
+        bias = np.zeros(len(self.items), np.float32) if bias is None else bias
+        return top_by_product(self._vectors(queries), self._panels, bias, seen, k)
+
+    def similarities(self, item: int) -> NDArray:
+        """Cosines."""
+        lengths = np.maximum(np.linalg.norm(self.items, axis=1), 1e-12)
+        return self.items @ self.items[item] / (lengths * lengths[item])
+
+    def _vectors(self, queries: Queries) -> NDArray:
+        """A trained vector, moved by as much as the added items move its estimate."""
+        vectors = self.users[queries.users] * (queries.users >= 0)[:, None]
+        if queries.added is not None and queries.added.nnz:
+            now, before = self.histories(queries), self.histories(Queries(queries.users))
+            vectors += (self._summarise(now) - self._summarise(before)) @ self._summary_to_user
+        return vectors
+
+    def _summarise(self, histories: csr_array) -> NDArray:
+        return histories @ self.items * inverse_root(np.diff(histories.indptr))[:, None]
+
+    @cached_property
+    def _summary_to_user(self) -> NDArray:
+        """The linear map that best gives trained users' vectors from their items' vectors."""
+        summaries = self._summarise(self.train.astype(np.float32)).astype(np.float64)
+        gram = summaries.T @ summaries
+        gram += np.eye(len(gram)) * (1e-3 * gram.trace() / len(gram) + 1e-12)
+        return np.linalg.solve(gram, summaries.T @ self.users).astype(np.float32)
+
+    @cached_property
+    def _panels(self) -> NDArray:
+        return as_panels(np.require(self.items, np.float32, ["C", "W"]))
+
+
+def most_popular(train: csr_array) -> DotScorer:
+    """Scores each item by its number of users."""
+    degrees = np.bincount(train.indices, minlength=train.shape[1]).astype(np.float32)
+    return DotScorer(train, np.ones((train.shape[0], 1), np.float32), degrees[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class ItemScorer(Scorer):
+    """R W, for a dense item-to-item matrix W."""
+
+    kind = "item"
+    weights: NDArray
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        return self.histories(queries) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class FilterScorer(Scorer):
+    """R (N'N + weight * D_I^-1/2 V V' D_I^1/2), without forming either item-to-item matrix."""
+
+    kind = "filter"
+    basis: NDArray
+    weight: float
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        transposed, inward, outward = self._factors
+        histories = self.histories(queries)
+        neighbours = (histories @ transposed).T.toarray(order="C")
+        scores = histories @ inward @ outward
+        scores += (transposed @ neighbours).T
+        return scores
+
+    @cached_property
+    def _factors(self) -> tuple[csr_array, NDArray, NDArray]:
+        scale = inverse_root(self.train.sum(axis=0))[:, None]
+        inward = np.ascontiguousarray(self.basis * scale * np.float32(self.weight))
+        return normalise(self.train).T.tocsr(), inward, (self.basis / scale).T
+
+
+@dataclass(frozen=True, eq=False)
+class BlendScorer(Scorer):
+    """Two models' scores, each standardised by the user's best unseen items, then mixed."""
+
+    kind = "blend"
+    first: Scorer
+    second: Scorer
+    weight: float
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        first, second = self.standardised(queries, seen)
+        return self.mix(first, second, self.weight)
+
+    @staticmethod
+    def mix(first: NDArray, second: NDArray, weight: float) -> NDArray:
+        return first + np.float32(weight) * (second - first)
+
+    def standardised(self, queries: Queries, seen: csr_array) -> list[NDArray]:
+        both = [scorer.scores(queries, seen) for scorer in (self.first, self.second)]
+        for scores in both:
+            top = np.ma.masked_invalid(top_by_score(scores, seen, _BLEND_DEPTH).scores)
+            scores -= top.mean(axis=1, keepdims=True).filled(0).astype(np.float32)
+            deviation = top.std(axis=1, keepdims=True).filled(0).astype(np.float32)
+            scores /= np.where(deviation > 0, deviation, 1)
+        return both

@@ -1,0 +1,115 @@
+"""The `model/` folder: a versioned manifest, id lists and plain arrays. No pickle."""
+
+import json
+import zlib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphcf.errors import UserError
+from graphcf.output import whole
+from graphcf.serve.scorers import BlendScorer, DotScorer, FilterScorer, ItemScorer, Scorer
+
+FORMAT = 1
+_SCORERS = {each.kind: each for each in (DotScorer, ItemScorer, FilterScorer, BlendScorer)}
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """The scorer knows the first users and items. `history` has all that anyone was seen with.
+
+    `columns` holds the user and item columns that were named for training.
+    """
+
+    name: str
+    scorer: Scorer
+    user_ids: list[str]
+    item_ids: list[str]
+    history: csr_array
+    columns: dict[str, Any] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        with whole(folder) as draft:
+            draft.mkdir()
+            for name, ids in (("users", self.user_ids), ("items", self.item_ids)):
+                (draft / f"{name}.json").write_text(json.dumps(ids), encoding="ascii")
+            manifest = {
+                "format": FORMAT,
+                "model": self.name,
+                "columns": self.columns,
+                "train": _write_matrix(self.scorer.train, draft, "train"),
+                "history": _write_matrix(self.history, draft, "history"),
+                "scorer": _write_scorer(self.scorer, draft, "scorer"),
+                "crc32": {file.name: _checksum(file) for file in sorted(draft.iterdir())},
+            }
+            (draft / "manifest.json").write_text(json.dumps(manifest, indent=2), encoding="ascii")
+
+    @classmethod
+    def read(cls, folder: Path) -> "SavedModel":
+        try:
+            manifest = json.loads((folder / "manifest.json").read_bytes())
+            if manifest["format"] > FORMAT:
+                raise UserError(
+                    f"{folder} has model format {manifest['format']}, and this graphcf reads up "
+                    f"to {FORMAT}. Upgrade graphcf."
+                )
+            for name, expected in manifest["crc32"].items():
+                if _checksum(folder / name) != expected:
+                    raise ValueError(f"{name} has changed")
+            train, history = (_read_matrix(manifest[n], folder, n) for n in ("train", "history"))
+            users, items = (json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "items"))
+            scorer = _read_scorer(manifest["scorer"], train, folder, "scorer")
+            return cls(manifest["model"], scorer, users, items, history, manifest["columns"])
+        except UserError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"The model in {folder} is damaged ({error}). Copy it again, or retrain."
+            ) from error
+
+
+def _checksum(file: Path) -> int:
+    value = 0
+    with file.open("rb") as stream:
+        while chunk := stream.read(2**20):
+            value = zlib.crc32(chunk, value)
+    return value
+
+
+def _write_matrix(matrix: csr_array, folder: Path, name: str) -> list[int]:
+    np.save(folder / f"{name}.starts.npy", matrix.indptr)
+    np.save(folder / f"{name}.items.npy", matrix.indices)
+    return [int(size) for size in matrix.shape]
+
+
+def _read_matrix(shape: list[int], folder: Path, name: str) -> csr_array:
+    starts, items = (np.load(folder / f"{name}.{part}.npy") for part in ("starts", "items"))
+    matrix = csr_array((np.ones(len(items), bool), items, starts), shape=tuple(shape))
+    matrix.check_format()
+    return matrix
+
+
+def _write_scorer(scorer: Scorer, folder: Path, name: str) -> dict[str, Any]:
+    description: dict[str, Any] = {"kind": scorer.kind}
+    for key in (each.name for each in fields(scorer) if each.name != "train"):
+        value = getattr(scorer, key)
+        if isinstance(value, Scorer):
+            value = _write_scorer(value, folder, f"{name}.{key}")
+        elif isinstance(value, np.ndarray):
+            np.save(folder / f"{name}.{key}.npy", value)
+            value = "array"
+        description[key] = value
+    return description
+
+
+def _read_scorer(description: dict[str, Any], train: csr_array, folder: Path, name: str) -> Scorer:
+    values: dict[str, Any] = {key: value for key, value in description.items() if key != "kind"}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            values[key] = _read_scorer(value, train, folder, f"{name}.{key}")
+        elif value == "array":
+            values[key] = np.load(folder / f"{name}.{key}.npy")
+    return _SCORERS[description["kind"]](train, **values)

@@ -1,0 +1,56 @@
+"""Writing result tables as CSV or Parquet."""
+
+import csv
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+
+from graphcf.errors import UserError
+from graphcf.output import inert, whole
+
+
+def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator[pa.Table]:
+    """Add each item's display name as a last column."""
+    for table in tables:
+        column = [names.get(item, "") for item in table["item"].to_pylist()]
+        yield table.append_column("name", pa.array(column, pa.string()))
+
+
+def write_tables(tables: Iterable[pa.Table], out: Path | None) -> None:
+    """Write one or more tables of one schema, to standard output if there is no file."""
+    if out is not None and out.suffix.lower() not in (".csv", ".parquet"):
+        raise UserError(f"--out should end in .csv or .parquet, and '{out}' does not.")
+    rest = iter(tables)
+    first = next(rest)
+    tables = chain([first], rest)
+    if out is None:
+        return _write_csv(tables, first.schema, sys.stdout)
+    with whole(out) as draft:
+        if out.suffix.lower() == ".csv":
+            with draft.open("w", encoding="utf-8", newline="") as stream:
+                _write_csv(tables, first.schema, stream)
+        else:
+            from pyarrow.parquet import ParquetWriter
+
+            with ParquetWriter(draft, first.schema) as writer:
+                for table in tables:
+                    writer.write_table(table)
+
+
+def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: TextIO) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(schema.names)
+    for table in tables:
+        writer.writerows(zip(*(_cells(column) for column in table.columns), strict=True))
+
+
+def _cells(column: pa.ChunkedArray) -> list[str]:
+    if column.type != pa.string():
+        return column.cast(pa.string()).to_pylist()
+    coded = column.combine_chunks().dictionary_encode()
+    texts = [inert(text) for text in coded.dictionary.to_pylist()]
+    return [texts[code] for code in coded.indices.to_pylist()]

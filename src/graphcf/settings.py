@@ -1,0 +1,54 @@
+"""Classes whose annotated attributes are checked keyword arguments."""
+
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Self, dataclass_transform
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from graphcf.errors import UserError
+
+Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Unit = Annotated[float, Field(ge=0, le=1)]
+
+_RULES = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+
+
+def checked(name: str, value: Any, kind: Any) -> Any:
+    """Return the value as that type, or say what the setting allows."""
+    try:
+        # Inside a tuple, the rules also reach a kind that is a dataclass.
+        return TypeAdapter(tuple[kind], config=_RULES).validate_python((value,))[0]
+    except ValidationError as error:
+        rules = (detail["msg"].removeprefix("Input should be ") for detail in error.errors())
+        raise UserError(f"{name} is {value!r}, but should be {' or '.join(rules)}.") from None
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+class Configurable:
+    """Makes each subclass a dataclass, so a setting's name, range and default stand on one line.
+
+    List it before a torch or Lightning base class.
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(cls, kw_only=True, eq=False, repr=False)
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        self = super().__new__(cls)
+        # A dataclass does not initialise its bases, and a module must be before it gets children.
+        super(Configurable, self).__init__()
+        return self
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):  # type: ignore[arg-type]
+            name = f"{type(self).__name__}'s {setting.name}"
+            setattr(self, setting.name, checked(name, getattr(self, setting.name), setting.type))
+        self.check()
+
+    def check(self) -> None:
+        """Raise `UserError` for settings that make no sense together."""

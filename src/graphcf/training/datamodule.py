@@ -1,0 +1,66 @@
+"""The LightningDataModule."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from graphcf import ops
+from graphcf.data.dataset import Dataset
+from graphcf.evaluation.holdout import Holdout
+from graphcf.nn import Graph
+from graphcf.settings import Count, Unit
+from graphcf.training.sampling import Triples
+
+_MIN_BATCH = 64
+
+
+class DataModule(Dataset, LightningDataModule):
+    """Serves a data set's BPR triples and its graph.
+
+    A step propagates the whole graph whatever its batch, so by default an epoch is a fixed number of
+    large steps, and time grows with the edges and not with their square.
+    """
+
+    batch_size: Count | None = None
+    steps_per_epoch: Count = 40
+    edge_power: Unit = 0.0
+    valid_users: Count | None = 10_000
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.parts, self.trainer.strategy.root_device if self.trainer else "cpu")
+
+    @property
+    def adjacency(self) -> ops.Adjacency:
+        """S = D^-1/2 A D^-1/2, for `ops.spmm` and `ops.propagate`."""
+        return self.graph.adjacency()
+
+    def train_dataloader(self) -> Triples:
+        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        edges = self.graph.edges
+        # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
+        size = self.batch_size or 24 * math.ceil(max(edges / self.steps_per_epoch, _MIN_BATCH) / 24)
+        size = ranks * math.ceil(min(size, max(edges, _MIN_BATCH)) / ranks)
+        return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, rank, ranks)
+
+    def val_dataloader(self) -> "Whole | list[DataLoader]":
+        return Whole(Holdout(self.parts, "valid", self.valid_users)) if self.parts.valid.nnz else []
+
+    def test_dataloader(self) -> "Whole | list[DataLoader]":
+        return Whole(Holdout(self.parts, "test")) if self.parts.test.nnz else []
+
+
+class Whole:
+    """A loader of one batch. Lightning would take a list for several loaders."""
+
+    def __init__(self, holdout: Holdout) -> None:
+        self.holdout = holdout
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[Holdout]:
+        yield self.holdout

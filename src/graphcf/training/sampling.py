@@ -1,0 +1,48 @@
+"""BPR triples, drawn an epoch at a time on the graph's device."""
+
+import logging
+from collections.abc import Iterator
+
+import torch
+
+from graphcf.errors import UserError
+from graphcf.nn import Batch, Graph
+
+log = logging.getLogger(__name__)
+
+
+class Triples:
+    """Edges are drawn in proportion to d_u^-power. At power 0 an epoch has every edge."""
+
+    def __init__(
+        self, graph: Graph, size: int, steps: int, power: float, rank: int = 0, ranks: int = 1
+    ) -> None:
+        self.graph, self.size, self.steps, self.rank, self.ranks = graph, size, steps, rank, ranks
+        degrees = graph.degrees[: graph.users].cpu()
+        full = degrees == graph.items
+        if full.all():
+            raise UserError(
+                "Every user has every item, so there is nothing to learn or to recommend. "
+                "Check the user and item columns."
+            )
+        if full.any():
+            log.warning("%d users have every item, and are skipped in training.", full.sum())
+        chances = (degrees.double() ** -power * ~full).repeat_interleave(degrees).cumsum(dim=0)
+        self.bounds = chances / chances[-1] * (size * steps)
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        # A generator draws at the first step, after the epoch is seeded, even if opened earlier.
+        graph, count, device = self.graph, self.size * self.steps, self.graph.left.device
+        self.bounds = self.bounds.to(device)
+        # Evenly spaced draws from one random start keep the edges sorted for `negatives`.
+        reached = (self.bounds + torch.rand((), device=device)).int().clamp_(max=count)
+        repeats = reached.diff(prepend=reached.new_zeros(1))
+        edges = torch.repeat_interleave(repeats, output_size=count)
+        users = graph.left[edges]
+        rows = torch.stack([users, graph.right[edges], graph.negatives(users), edges], dim=1)
+        rows = rows.index_select(0, torch.randperm(count, device=device, dtype=torch.int32))
+        for step in rows.view(self.steps, self.size, 4).transpose(1, 2).contiguous():
+            yield Batch(step, self.rank, self.ranks)
