@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -93,9 +93,12 @@ class Dataset(Configurable):
         log.info(sizes.format(**split.counts))
         return split
 
-    def unsplit(self) -> Split:
-        """Every pair as training data."""
-        return Split.from_pairs(replace(self.pairs, parts=np.full_like(self.pairs.parts, TRAIN)))
+    def with_everything_in_train(self) -> Self:
+        """A copy that holds nothing out, without reading again."""
+        copy: Self = replace(self)
+        copy.pairs = replace(self.pairs, parts=np.full_like(self.pairs.parts, TRAIN))
+        copy.parts = Split.from_pairs(copy.pairs)
+        return copy
 
     def _read(self) -> Pairs:
         needs: dict[str, Any] = {

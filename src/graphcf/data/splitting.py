@@ -18,7 +18,7 @@ def per_user(
     if train is None:
         tested, validated = (np.maximum(_floor(sizes * s), s > 0) for s in (test, valid))
     else:
-        rest = sizes - np.maximum(_floor(sizes * train + 0.5), 1)
+        rest = sizes - np.clip(_floor(sizes * train + 0.5), 1, sizes)
         validated = _floor(rest * valid / (valid + test))
         tested = rest - validated
     shuffled = pairs.users.astype(np.int64) << 32 | rng.integers(2**32, size=len(pairs))

@@ -62,8 +62,8 @@ class Model(Ranker):
         self.l2_strength = self.default_l2() if self.l2_weight is None else self.l2_weight
 
     def default_l2(self) -> float:
-        """Less data needs more."""
-        return 6e-4 * (1e6 / self.graph.edges) ** 0.6
+        """Small data and short histories need more. The rule fits six sets' validation optima."""
+        return min(22 * self.graph.users / self.graph.edges**1.5, 1e-2)
 
     def total(self, **terms: Tensor) -> Tensor:
         """The sum of the terms. Each is logged under its name."""

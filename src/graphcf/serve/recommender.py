@@ -38,21 +38,6 @@ class Recommender:
         self.saved, self.result = saved, result
         self._trained_users, self._trained_items = saved.scorer.train.shape
 
-    @classmethod
-    def load(cls, run: str | Path) -> "Recommender":
-        """Open a run folder, or a model folder alone."""
-        run = Path(run)
-        folder = run if (run / "manifest.json").exists() else run / "model"
-        if not folder.is_dir():
-            unfinished = (run / "config.yaml").exists()
-            remedy = f"Finish it: graphcf train resume={run}" if unfinished else "Give a run folder."
-            raise UserError(f"{run} holds no saved model. {remedy}")
-        try:
-            result = json.loads((run / "result.json").read_bytes())
-        except (FileNotFoundError, ValueError):
-            result = None
-        return cls(SavedModel.read(folder), result)
-
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `graphcf.load` opens."""
         self.saved.write(Path(folder))
@@ -204,6 +189,21 @@ class Recommender:
     @cached_property
     def _popular(self) -> DotScorer:
         return most_popular(self.saved.scorer.train)
+
+
+def load(run: str | Path) -> Recommender:
+    """Open a run folder, or a model folder alone."""
+    run = Path(run)
+    folder = run if (run / "manifest.json").exists() else run / "model"
+    if not folder.is_dir():
+        unfinished = (run / "config.yaml").exists()
+        remedy = f"Finish it: graphcf train resume={run}" if unfinished else "Give a run folder."
+        raise UserError(f"{run} holds no saved model. {remedy}")
+    try:
+        result = json.loads((run / "result.json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        result = None
+    return Recommender(SavedModel.read(folder), result)
 
 
 def _texts(ids: Any) -> list[str]:

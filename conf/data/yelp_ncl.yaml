@@ -1,0 +1,3 @@
+defaults: [file]
+
+preset: yelp_ncl

@@ -1,0 +1,2 @@
+# Only metrics.csv in the run folder. Nothing is uploaded.
+{}

@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [lightgcn]
+
+# To blend any other model with GF-CF, add blend=auto to it.
+blend: auto

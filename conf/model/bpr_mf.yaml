@@ -1,0 +1,6 @@
+# @package _global_
+defaults: [lightgcn]
+
+model:
+  encoder:
+    depth: 0

@@ -1,0 +1,2 @@
+_target_: graphcf.models.EASE
+ridge: null # null: from the data's size

@@ -1,0 +1,10 @@
+# @package _global_
+defaults: [lightgcn]
+
+model:
+  _target_: graphcf.models.Navip
+  ips_loss: false
+  min_propensity: 0.05
+  encoder:
+    normalisation: row
+    weighting: inverse_propensity

@@ -1,0 +1,3 @@
+defaults: [default]
+
+accelerator: cpu

@@ -1,0 +1,4 @@
+# Every GPU of this machine.
+defaults: [default]
+
+devices: auto

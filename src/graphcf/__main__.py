@@ -1,0 +1,5 @@
+"""`python -m graphcf`."""
+
+from graphcf.cli import main
+
+main()

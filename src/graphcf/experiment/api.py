@@ -1,0 +1,54 @@
+"""`graphcf.fit`."""
+
+import json
+import logging
+import tempfile
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from graphcf.experiment.config import PATHS, compose
+from graphcf.experiment.job import run_job
+from graphcf.reports.summary import caveats
+from graphcf.serve.recommender import Recommender, load
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    source: Any,
+    model: str = "ncl",
+    *,
+    user: str | int | None = None,
+    item: str | int | None = None,
+    rating: str | int | None = None,
+    time: str | int | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Recommender:
+    """Train on a path, a pandas or polars frame, an Arrow table or a scipy matrix.
+
+    Columns are found by their usual names unless given. `settings` takes any key of the command
+    line, such as `{"trainer.max_epochs": 20}`. With `out`, the run folder is kept there.
+    """
+    settings = dict(settings or {})
+    paths = {key: settings.pop(f"data.{key}", None) for key in PATHS} | {"path": source}
+    overrides = [f"{key}={json.dumps(value, ensure_ascii=False) if not isinstance(value, str) else value}" for key, value in settings.items()]
+    config = compose(["data=file", f"model={model}", f"seed={seed}", *overrides])
+    columns = {"user": user, "item": item, "rating": rating, "time": time}
+    config["data"] |= {key: value for key, value in columns.items() if value is not None}
+    frames = {}
+    for key, value in paths.items():
+        if isinstance(value, str | PathLike):
+            config["data"][key] = str(Path(value).expanduser().absolute())
+        elif value is not None:
+            frames[key] = value
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(out or scratch).absolute()
+        run_job(config, folder, **frames)
+        recommender = load(folder)
+    for caveat in caveats(recommender.result or {}):
+        log.warning(caveat)
+    return recommender

@@ -1,0 +1,48 @@
+"""From a config to objects."""
+
+import inspect
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import get_object
+
+from graphcf.errors import UserError, suggest
+from graphcf.experiment.config import Config
+from graphcf.training.recipe import Recipe
+
+
+def build(node: Any, key: str, **extra: Any) -> Any:
+    """Call each `_target_`, innermost first.
+
+    Hydra's `instantiate` would wrap users' errors, copy data frames and read `${` in paths.
+    """
+    if isinstance(node, list):
+        return [build(each, key) for each in node]
+    if not isinstance(node, dict):
+        return node
+    arguments = {k: build(v, f"{key}.{k}") for k, v in node.items() if k != "_target_"} | extra
+    if "_target_" not in node:
+        return arguments
+    target = _find(node["_target_"], key)
+    accepted = inspect.signature(target.__init__ if isinstance(target, type) else target).parameters  # type: ignore[misc]
+    if not any(each.kind is each.VAR_KEYWORD for each in accepted.values()):
+        for name in arguments.keys() - accepted.keys():
+            raise UserError(f"There is no setting {key}.{name}.{suggest(name, accepted)}")
+    return target(**arguments)
+
+
+def recipe(config: Config) -> Recipe:
+    settings = {each.name: config[each.name] for each in fields(Recipe)}
+    return Recipe(**settings | {"trainer": build(config["trainer"], "trainer")})
+
+
+def _find(path: str, key: str) -> Any:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return get_object(path)
+    except ImportError as error:
+        cause = error.__cause__ or error
+        raise UserError(f"Cannot import {key}._target_={path} from {Path.cwd()}: {cause}") from error

@@ -1,0 +1,79 @@
+"""A sweep's jobs, which fail alone, and the summary at its end."""
+
+import logging
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+from graphcf.errors import UserError
+from graphcf.experiment.config import Config
+from graphcf.output import write_text
+from graphcf.terminal import Interrupted
+
+log = logging.getLogger(__name__)
+
+
+def run_sweep_job(config: Config, folder: Path) -> None:
+    from graphcf.experiment.job import run_job
+
+    log.info("\nJob %s", folder.name)
+    if config["logger"].get("group", "") is None:
+        config["logger"]["group"] = folder.parent.name
+    (folder / "error.txt").unlink(missing_ok=True)
+    try:
+        with _own_gpu(config, folder.parent):
+            run_job(config, folder)
+    except Interrupted:
+        log.warning("\nStopped. To go on, run the same command again.")
+        raise
+    except Exception as error:
+        text = str(error) if isinstance(error, UserError) else traceback.format_exc()
+        log.error("Error: %s", text)
+        write_text(folder / "error.txt", text)
+
+
+@contextmanager
+def _own_gpu(config: Config, sweep: Path) -> Iterator[None]:
+    """Under joblib, give a one-device job a GPU that no other job holds."""
+    import torch
+
+    trainer, gpus = config["trainer"], torch.cuda.device_count()
+    is_parallel = "joblib" in HydraConfig.get().launcher._target_
+    if not (is_parallel and gpus and trainer["devices"] == 1 and trainer["accelerator"] != "cpu"):
+        yield
+        return
+    while True:
+        for index in range(gpus):
+            with suppress(Timeout), FileLock(sweep / f".gpu{index}.lock", timeout=0):
+                trainer["devices"] = [index]
+                yield
+                return
+        time.sleep(0.2)
+
+
+class Summary(Callback):
+    """Ends a sweep with its tables, and with a non-zero exit if any job failed."""
+
+    def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        from graphcf.reports import compare
+        from graphcf.reports.summary import show_jobs
+        from graphcf.training.hardware import launched_rank
+
+        if launched_rank():
+            return
+        sweep = Path(config.hydra.sweep.dir)
+        finished, failed = show_jobs(sweep)
+        if finished:
+            options = config.report
+            compare([sweep], options.baseline, sweep / "report" if options.write else None, list(options.metrics))
+        if failed:
+            sys.exit(f"Error: {failed} of {finished + failed} jobs failed. Run the same command to retry them.")

@@ -1,0 +1,86 @@
+"""`graphcf train`: one job, a sweep or a resume."""
+
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from graphcf import terminal
+from graphcf.errors import UserError
+from graphcf.experiment import folders
+from graphcf.experiment.config import CONF, Config, digest, explained, for_hydra, own_configs, resolved
+
+log = logging.getLogger(__name__)
+
+_SWEEP_FLAGS = ("-m", "--multirun")
+
+
+def main(arguments: Sequence[str]) -> None:
+    if resume := [each for each in arguments if each.startswith("resume=")]:
+        rest = [each for each in arguments if each not in resume]
+        return _resume(Path(resume[-1].removeprefix("resume=").strip("'\"")), rest)
+    flags = [each for each in arguments if each in _SWEEP_FLAGS]
+    rest = for_hydra([each for each in arguments if each not in flags], sweep=bool(flags))
+    if (own := own_configs()) and not {"-cd", "--config-dir"} & set(rest):
+        flags += ["--config-dir", str(own)]
+    # The same sweep gets the same folder, however it is launched, and so skips finished jobs.
+    key = digest(" ".join(sorted(each for each in rest if not each.startswith("hydra"))))
+    os.environ |= {"GRAPHCF_SWEEP": key, "HYDRA_FULL_ERROR": "1"}
+    sys.argv[1:] = flags + rest
+    try:
+        with explained():
+            hydra.main(str(CONF), "graphcf", version_base="1.3")(_task)()
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from error
+
+
+def _task(composed: DictConfig) -> None:
+    terminal.show_messages()
+    runtime = HydraConfig.get()
+    config, folder = resolved(composed, runtime.runtime.choices), Path(runtime.runtime.output_dir)  # type: ignore[arg-type]
+    if runtime.mode == RunMode.MULTIRUN:
+        from graphcf.experiment.sweep import run_sweep_job
+
+        return run_sweep_job(config, folder)
+    try:
+        _train(config, folder)
+    finally:
+        # Hydra makes a folder for every rank and every refused job.
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _resume(folder: Path, overrides: list[str]) -> None:
+    stored = folders.read_config(folder)
+    config = cast(Config, OmegaConf.to_container(OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides))))
+    if not folders.same_job(stored, config) or not isinstance(config["logger"], dict):
+        raise UserError(
+            "A resumed run keeps its settings, its schedule included. "
+            "Only hardware settings, such as trainer.devices, may change."
+        )
+    _train(config, folder.absolute())
+
+
+def _train(config: Config, folder: Path) -> None:
+    try:
+        from graphcf.experiment.job import run_job
+        from graphcf.reports.summary import show_run
+        from graphcf.training.hardware import launched_rank
+
+        run_job(config, folder)
+    except BaseException as error:
+        is_resumable = (folder / "config.yaml").exists() and not (folder / "result.json").exists()
+        if is_resumable and isinstance(error, terminal.Interrupted):
+            log.warning("\nStopped. To go on: graphcf train %s", shlex.quote(f"resume={folder}"))
+        raise
+    if not launched_rank():
+        show_run(folder)

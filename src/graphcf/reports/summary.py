@@ -1,0 +1,85 @@
+"""What a job, or a sweep, prints at its end."""
+
+import json
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+_COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "recall@50", "coverage@20")
+
+
+def caveats(result: dict[str, Any]) -> list[str]:
+    if not result["test"]:
+        return ["There are no test scores: no pair was held out, or none could be."]
+    ours, theirs = result["test"]["ndcg@20"], result["popularity"]["ndcg@20"]
+    if ours > theirs or result["model"] == "popularity":
+        return []
+    return [
+        f"{result['model']} does not beat popularity on this data (NDCG@20 {ours:.4f} against "
+        f"{theirs:.4f}). Try model=ease, graphcf tune, or more data for each user."
+    ]
+
+
+def show_run(folder: Path) -> None:
+    console, result = _console(), json.loads((folder / "result.json").read_bytes())
+    table = Table("", *(Column(name, justify="right") for name in _COLUMNS), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for part in ("valid", "test", "popularity"):
+        if result[part]:
+            table.add_row(part, *(f"{result[part][name]:.4f}" for name in _COLUMNS))
+    epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
+    console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {result['seconds']['train']:.1f} s")
+    if table.row_count:
+        console.print(table)
+    for caveat in caveats(result):
+        console.print(caveat, style="yellow", soft_wrap=True)
+    if result["dataset"] == "demo":
+        _show_example(console, folder)
+    with suppress(ValueError):
+        folder = folder.relative_to(Path.cwd())
+    saved = "refitted on all the data" if result["refitted"] else "as scored"
+    console.print(f"The model is saved {saved}. Next: graphcf recommend {shlex.quote(str(folder))} --out recs.csv", soft_wrap=True)
+
+
+def show_jobs(sweep: Path) -> tuple[int, int]:
+    """List a sweep's jobs, and return how many finished and how many did not."""
+    table = Table(Column("job", overflow="fold"), "recall@20", "ndcg@20", "seconds", box=box.SIMPLE_HEAD)
+    console, errors = _console(), []
+    jobs = sorted({file.parent for name in ("config.yaml", "error.txt") for file in sweep.glob(f"*/{name}")})
+    for job in jobs:
+        if (job / "error.txt").exists() or not (job / "result.json").exists():
+            with suppress(FileNotFoundError):
+                errors.append(f"{job.name}: {(job / 'error.txt').read_text('utf-8').splitlines()[-1]}")
+                table.add_row(job.name, "failed")
+                continue
+            errors.append(f"{job.name}: unfinished")
+            table.add_row(job.name, "unfinished")
+            continue
+        result = json.loads((job / "result.json").read_bytes())
+        scores = (f"{result['test'][name]:.4f}" if result["test"] else "" for name in ("recall@20", "ndcg@20"))
+        table.add_row(job.name, *scores, f"{result['seconds']['train']:.1f}")
+    console.print(f"\nTest scores of the jobs in {sweep}", soft_wrap=True)
+    console.print(table)
+    for error in errors:
+        console.print(error, style="red", soft_wrap=True)
+    return len(jobs) - len(errors), len(errors)
+
+
+def _show_example(console: Console, folder: Path) -> None:
+    from graphcf.serve.recommender import load
+
+    recommender = load(folder)
+    saved = recommender.saved
+    bought = [saved.item_ids[item] for item in saved.history[[0]].indices]
+    console.print(f"In this synthetic shop, {saved.user_ids[0]} bought {', '.join(bought)}. We recommend:")
+    for row in recommender.recommend(saved.user_ids[0], k=5).to_pylist():
+        console.print(f"  {row['rank']}. {row['item']}")
+    console.print()
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)

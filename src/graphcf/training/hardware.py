@@ -1,0 +1,79 @@
+"""Where a job runs, and whether it fits there."""
+
+import logging
+import os
+from typing import Any
+
+import psutil
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+
+from graphcf.data.split import Split
+from graphcf.errors import UserError
+from graphcf.models import Model, Ranker
+from graphcf.training.capture import CapturedSteps
+
+log = logging.getLogger(__name__)
+
+
+def launched_rank() -> int | None:
+    """This process's rank, if torchrun, srun or graphcf started several."""
+    if "LOCAL_RANK" in os.environ:
+        return int(os.environ.get("RANK", os.environ["LOCAL_RANK"]))
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
+        return int(os.environ["SLURM_PROCID"])
+    return None
+
+
+def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
+    """Trainer arguments with a named accelerator, and devices as a count or a list of GPUs."""
+    accelerator, devices, gpus = trainer["accelerator"], trainer["devices"], torch.cuda.device_count()
+    if accelerator in ("auto", "gpu"):
+        accelerator = "cuda" if gpus or accelerator == "gpu" else "cpu"
+    if accelerator == "cuda" and not gpus:
+        raise UserError("torch sees no CUDA device here. Leave trainer.accelerator at auto.")
+    if devices in ("auto", -1):
+        devices = gpus if accelerator == "cuda" else 1
+    nodes = trainer["num_nodes"]
+    if "LOCAL_WORLD_SIZE" in os.environ and not isinstance(devices, list):
+        devices = int(os.environ["LOCAL_WORLD_SIZE"])
+        nodes = int(os.environ["WORLD_SIZE"]) // devices
+    if nodes > 1 and launched_rank() is None:
+        raise UserError("With trainer.num_nodes above 1, start each node with torchrun or srun.")
+    needed = max(devices) + 1 if isinstance(devices, list) else devices
+    if accelerator == "cuda" and needed > gpus:
+        raise UserError(f"trainer.devices is {devices}, but torch sees {gpus} GPUs.")
+    return trainer | {"accelerator": accelerator, "devices": devices, "num_nodes": nodes}
+
+
+def local_ranks(trainer: dict[str, Any]) -> int:
+    devices = trainer["devices"]
+    return len(devices) if isinstance(devices, list) else devices
+
+
+def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> dict[str, Any]:
+    """The Trainer's strategy and plugins. A strategy that the user named stays."""
+    if local_ranks(trainer) * trainer["num_nodes"] > 1:
+        # The graph is a buffer, which DDP would otherwise send at every step.
+        return {"strategy": trainer.get("strategy") or DDPStrategy(broadcast_buffers=False), "plugins": []}
+    alone: dict[str, Any] = {"plugins": [LightningEnvironment()]}
+    if trainer["accelerator"] != "cuda" or "strategy" in trainer or capture is False:
+        return alone
+    # A replay would silently freeze any Python state that an unknown step depends on.
+    if not capture and not type(model).__module__.startswith("graphcf."):
+        log.info("Your model trains eagerly. If its step only does tensor work, set capture=true.")
+        return alone
+    index = trainer["devices"][0] if isinstance(trainer["devices"], list) else 0
+    return alone | {"strategy": CapturedSteps(torch.device("cuda", index))}
+
+
+def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None:
+    needed, remedy = model.memory(*split.train.shape, split.train.nnz)
+    if isinstance(model, Model) and trainer["accelerator"] == "cuda":
+        index = trainer["devices"][0] if isinstance(trainer["devices"], list) else 0
+        free = torch.cuda.get_device_properties(index).total_memory
+    else:
+        free = psutil.virtual_memory().available // local_ranks(trainer)
+    if needed > free:
+        raise UserError(f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}")

@@ -1,0 +1,135 @@
+"""Fitting one model to one split, with Lightning."""
+
+import inspect
+import logging
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from graphcf.errors import UserError, suggest
+from graphcf.evaluation.holdout import CURVES
+from graphcf.models import Model, Ranker
+from graphcf.serve.scorers import Scorer
+from graphcf.settings import Configurable, Count, Unit, Whole, checked
+from graphcf.training import hardware
+from graphcf.training.checkpoints import AtomicIO, Checkpoints
+from graphcf.training.curves import Curves
+from graphcf.training.datamodule import DataModule
+from graphcf.training.progress import ShowProgress
+from graphcf.training.selection import BestEpoch
+
+_OURS = {"logger", "enable_checkpointing", "plugins", "default_root_dir", "fast_dev_run", "barebones"}
+_QUIET = {"num_sanity_val_steps": 0, "enable_model_summary": False, "use_distributed_sampler": False}
+
+
+class Fitted(NamedTuple):
+    scorer: Scorer
+    device: torch.device
+    steps: int
+    epoch: int
+
+
+class Recipe(Configurable):
+    """The top-level settings. `trainer` holds arguments for Lightning's Trainer."""
+
+    name: str
+    dataset: str
+    seed: Whole
+    monitor: Literal[CURVES]  # type: ignore[valid-type]
+    patience: Count | None
+    blend: Unit | Literal["auto"]
+    refit: bool | None
+    capture: bool | None
+    trainer: dict[str, Any] = field(default_factory=dict)
+
+    def check(self) -> None:
+        known = set(inspect.signature(Trainer).parameters)
+        for key in self.trainer:
+            if key not in known:
+                raise UserError(f"There is no setting trainer.{key}.{suggest(key, known)}")
+            if key in _OURS:
+                raise UserError(f"graphcf sets trainer.{key} itself. Use a plain Trainer to change it.")
+        for key in ("max_epochs", "num_nodes", "check_val_every_n_epoch"):
+            checked(f"trainer.{key}", self.trainer[key], Count)
+        checked("trainer.devices", self.trainer["devices"], Count | list[Whole] | Literal["auto", -1])
+        if str(self.trainer.get("precision", 32)) not in ("32", "32-true"):
+            raise UserError("Leave trainer.precision at 32: the ops use bfloat16 where it is safe.")
+        self.trainer = hardware.resolve(self.trainer)
+
+    def fit(
+        self,
+        model: Ranker,
+        data: DataModule,
+        checkpoint: Path,
+        curves: Curves,
+        last_epoch: int | None = None,
+        callbacks: Sequence[Callback] = (),
+    ) -> Fitted:
+        """Train, or go on from `checkpoint` if it exists, and keep the best epoch."""
+        hardware.require_memory(model, data.parts, self.trainer)
+        torch.manual_seed(self.seed)
+        if not isinstance(model, Model):
+            start = time.perf_counter()
+            model.build(data.graph)
+            scorer = model.scorer()
+            curves.rows = [{"epoch": 0, "step": 0, "seconds": time.perf_counter() - start}]
+            return Fitted(scorer, torch.device("cpu"), 0, 0)
+        best = BestEpoch(self.monitor, self.patience, last_epoch)
+        callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
+        with _quiet_lightning():
+            trainer = self._trainer(model, data, callbacks, curves)
+            trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)
+        if best.weights:
+            model.load_state_dict(best.weights)
+        device = trainer.strategy.root_device
+        model.zero_grad()
+        return Fitted(model.to(device).scorer(), device, trainer.global_step, best.epoch)
+
+    def _trainer(self, model: Model, data: DataModule, callbacks: list, curves: Curves) -> Trainer:
+        options = _QUIET | self.trainer | hardware.placement(self.trainer, model, self.capture)
+        options["plugins"].append(AtomicIO(data.parts.fingerprint))
+        if options["enable_progress_bar"] and not hardware.launched_rank():
+            callbacks.append(ShowProgress(curves, self.monitor))
+        callbacks += options.get("callbacks") or []
+        try:
+            return Trainer(**options | {"callbacks": callbacks, "logger": False, "enable_progress_bar": False})
+        except (MisconfigurationException, ValueError, TypeError) as error:
+            raise UserError(f"A trainer setting is wrong: {error}") from error
+
+
+class _KeepSigterm(Callback):
+    """Lightning's handler would exit with 0, and hang several ranks."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, *_: Any) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self.handler)
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Hide banners, tips and advice about data loaders that do not apply here."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        warnings.filterwarnings("ignore", message=".*LeafSpec")
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

@@ -1,0 +1,70 @@
+"""Weights & Biases: one run for each job, that never waits for a login."""
+
+import logging
+import os
+import secrets
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning.loggers import Logger
+
+from graphcf.output import write_text
+
+log = logging.getLogger(__name__)
+
+
+class WandbRun(Logger):
+    """Sends numbers and the config. Lightning's logger would share one run among a sweep's jobs."""
+
+    def __init__(self, save_dir: str, mode: str | None = None, **options: Any) -> None:
+        import wandb
+
+        super().__init__()
+        folder = Path(save_dir)
+        if not (id_file := folder / "wandb-id.txt").exists():
+            write_text(id_file, secrets.token_hex(6))
+        # The console shows users' ids, so it is not captured.
+        private = wandb.Settings(console="off", silent=True, save_code=False, init_timeout=20)
+        options |= {"id": id_file.read_text(), "dir": folder, "settings": private}
+        options["name"] = options.get("name") or folder.name
+        mode = mode or os.environ.get("WANDB_MODE") or ("online" if _logged_in() else "offline")
+        try:
+            self.run = wandb.init(mode=mode, resume="allow" if mode == "online" else None, **options)  # type: ignore[arg-type]
+        except wandb.Error as error:
+            log.warning("W&B is not reachable (%s), so this run is kept offline.", error)
+            self.run = wandb.init(mode="offline", **options)
+        if self.run.offline:
+            path = shlex.quote(str(Path(self.run.dir).parent))
+            log.info("W&B is offline. To upload this run: wandb login && wandb sync %s", path)
+        self.first_step = self.run.starting_step
+
+    @property
+    def name(self) -> str:
+        return "wandb"
+
+    @property
+    def version(self) -> str:
+        return self.run.id
+
+    def log_hyperparams(self, params: Any) -> None:
+        self.run.config.update(params, allow_val_change=True)
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        """A resumed job offers all its rows again: an offline run lacks them, an online one not."""
+        if step is None:
+            self.run.summary.update(dict(metrics))
+        elif step >= self.first_step:
+            self.run.log(dict(metrics), step=step, commit=True)
+
+    def finalize(self, status: str) -> None:
+        self.run.finish(exit_code=int(status != "success"))
+
+
+def _logged_in() -> bool:
+    import wandb
+    from requests.utils import get_netrc_auth
+
+    settings = wandb.setup().settings
+    return bool(settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url))
