@@ -1,1 +1,52 @@
-def held_out_scores(matrix): ...
+"""How well the rest of the data predicts each interaction."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array
+from scipy.stats import rankdata
+
+from graphcf.evaluation.spectrum import top_singular
+from graphcf.serve.scorers import inverse_root
+from graphcf.serve.store import SavedModel
+
+_RANK = 64
+_PAIRS_PER_BLOCK = 2**14
+
+
+def held_out_scores(matrix: csr_array) -> NDArray:
+    """For each pair in CSR order, a low-rank estimate of its cell that leaves the pair itself out.
+
+    With X = D_U^-1/4 R D_I^-1/4 = U s V' and shrinkage f = 1 - (s_last / s)^2, the estimate is
+    U f s V'. It owes h_u + h_i - h_u h_i of its own cell to itself, where h is a row's leverage
+    under f. That part is taken out and the rest rescaled, as in leave-one-out ridge regression.
+    """
+    by_user, by_item = (inverse_root(matrix.sum(axis=axis)) ** 0.5 for axis in (1, 0))
+    scaled = diags_array(by_user) @ matrix.astype(np.float32) @ diags_array(by_item)
+    left, values, right = top_singular(scaled, min(_RANK, 2 + min(matrix.shape) // 10))
+    shrinkage = 1 - (values[-1] / np.maximum(values, 1e-9)) ** 2
+    user_rest, item_rest = 1 - left**2 @ shrinkage, 1 - right**2 @ shrinkage
+    left, right = left * values * shrinkage / by_user[:, None], right / by_item[:, None]
+    users, items = matrix.tocoo().coords
+    blocks = (slice(first, first + _PAIRS_PER_BLOCK) for first in range(0, len(users), _PAIRS_PER_BLOCK))
+    estimates = np.concatenate([np.vecdot(left[users[b]], right[items[b]]) for b in blocks])
+    rest = user_rest[users] * item_rest[items]
+    return (estimates - (1 - rest)) / np.maximum(rest, 0.05)
+
+
+def held_out_reliability(matrix: csr_array) -> NDArray[np.float32]:
+    """For each pair, the share of pairs that are predicted no better."""
+    return (rankdata(held_out_scores(matrix), method="max") / matrix.nnz).astype(np.float32)
+
+
+def audit(saved: SavedModel) -> pa.Table:
+    """Columns user, item and reliability for all of a run's interactions, least reliable first."""
+    history = saved.history
+    reliability = held_out_reliability(history)
+    order, (users, items) = np.argsort(reliability, kind="stable"), history.tocoo().coords
+    columns = {
+        "user": pa.array(saved.user_ids).take(users[order]),
+        "item": pa.array(saved.item_ids).take(items[order]),
+        "reliability": reliability[order],
+    }
+    return pa.table(columns)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -66,40 +66,39 @@ def _quoted(text: str) -> str:
     return "'" + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + (m[2] and "\\'"), text) + "'"
 
 
-def own_configs() -> Path | None:
-    """The `conf` folder where the user works, if it adds to the built-in one."""
+def own_configs() -> list[str]:
+    """The argument that adds the `conf` folder where the user works, if there is one."""
     folder = Path.cwd() / "conf"
     if not folder.is_dir() or (folder / "graphcf.yaml").exists():
-        return None
+        return []
     for file in folder.glob("*/*.yaml"):
         if (CONF / file.relative_to(folder)).exists():
             raise UserError(f"{file} has a built-in config's name, so Hydra would ignore it. Rename it.")
-    return folder
+    return [f"hydra.searchpath=[{_quoted(f'file://{folder}')}]"]
 
 
-def compose(arguments: Sequence[str]) -> Config:
-    """The config that the command line would use, also inside someone else's Hydra program."""
-    arguments, outer = for_hydra(arguments), GlobalHydra.instance().hydra
-    if own := own_configs():
-        arguments.append(f"hydra.searchpath=[{_quoted(f'file://{own}')}]")
+def compose(arguments: Sequence[str]) -> tuple[Config, dict[str, str]]:
+    """The command line's config and choice in each group, also inside another Hydra program."""
+    arguments, outer = for_hydra(arguments) + own_configs(), GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
             config = hydra.compose("graphcf", arguments, return_hydra_config=True)
-            choices = config.hydra.runtime.choices
-            return resolved(OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]), choices)
+            choices = dict(config.hydra.runtime.choices)
+            job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+            return resolved(job, choices), choices
     finally:
         GlobalHydra.instance().hydra = outer
 
 
-def resolved(composed: DictConfig, choices: DictConfig) -> Config:
+def resolved(composed: DictConfig, choices: Mapping[str, str]) -> Config:
     config = cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    config["name"] = config["name"] or choices.model
+    config["name"] = config["name"] or choices["model"]
     for key in PATHS:
         if config["data"].get(key) is not None:
             config["data"][key] = str(Path(str(config["data"][key])).expanduser().absolute())
-    is_file = choices.data == "file" and config["data"]["path"]
-    config["dataset"] = config["dataset"] or (Path(config["data"]["path"]).name if is_file else choices.data)
+    is_file = choices["data"] == "file" and config["data"]["path"]
+    config["dataset"] = config["dataset"] or (Path(config["data"]["path"]).name if is_file else choices["data"])
     return config
 
 

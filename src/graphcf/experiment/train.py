@@ -30,12 +30,12 @@ def main(arguments: Sequence[str]) -> None:
         return _resume(Path(resume[-1].removeprefix("resume=").strip("'\"")), rest)
     flags = [each for each in arguments if each in _SWEEP_FLAGS]
     rest = for_hydra([each for each in arguments if each not in flags], sweep=bool(flags))
-    if (own := own_configs()) and not {"-cd", "--config-dir"} & set(rest):
-        flags += ["--config-dir", str(own)]
     # The same sweep gets the same folder, however it is launched, and so skips finished jobs.
     key = digest(" ".join(sorted(each for each in rest if not each.startswith("hydra"))))
     os.environ |= {"GRAPHCF_SWEEP": key, "HYDRA_FULL_ERROR": "1"}
-    sys.argv[1:] = flags + rest
+    # argparse takes settings only in one piece.
+    settings = [each for each in rest if "=" in each and not each.startswith("-")]
+    sys.argv[1:] = own_configs() + settings + flags + [each for each in rest if each not in settings]
     try:
         with explained():
             hydra.main(str(CONF), "graphcf", version_base="1.3")(_task)()
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
 def _task(composed: DictConfig) -> None:
     terminal.show_messages()
     runtime = HydraConfig.get()
-    config, folder = resolved(composed, runtime.runtime.choices), Path(runtime.runtime.output_dir)  # type: ignore[arg-type]
+    config, folder = resolved(composed, runtime.runtime.choices), Path(runtime.runtime.output_dir)
     if runtime.mode == RunMode.MULTIRUN:
         from graphcf.experiment.sweep import run_sweep_job
 

@@ -10,6 +10,10 @@ from torch import Tensor
 from graphcf.errors import UserError
 
 
+class NotFinite(UserError):
+    """Training diverged."""
+
+
 class EpochSeed(Callback):
     """Seeds each epoch alike on all ranks, so they draw the same, and a resumed run does too."""
 
@@ -46,7 +50,7 @@ class LossLog(Callback):
             values = trainer.strategy.reduce(torch.stack(steps)).cpu()
             # One bad term soon spoils the others, so the first is the one to name.
             for _, term in (~values.isfinite()).nonzero().tolist():
-                raise UserError(
+                raise NotFinite(
                     f"The loss term '{names[term]}' is not finite in epoch "
                     f"{trainer.current_epoch + 1}. Lower its weight or model.learning_rate."
                 )

@@ -8,7 +8,7 @@ from torch import Tensor
 from graphcf import ops
 from graphcf.models.base import Model
 from graphcf.nn import Batch, Encoder, Encoding, bpr, info_nce, l2
-from graphcf.nn.weights import cosine_reliability
+from graphcf.nn.denoising import cosine_reliability
 from graphcf.settings import Count, Positive, Unit, Weight
 
 

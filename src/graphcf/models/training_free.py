@@ -72,4 +72,4 @@ class GFCF(TrainingFree):
     def scorer(self) -> Scorer:
         train = self.graph.train_matrix
         rank = self.rank or min(256, 1 + min(train.shape) // 100)
-        return FilterScorer(train, top_singular(normalise(train), rank)[1], self.low_pass_weight)
+        return FilterScorer(train, top_singular(normalise(train), rank)[2], self.low_pass_weight)

@@ -9,7 +9,8 @@ from graphcf import ops
 from graphcf.errors import UserError
 from graphcf.nn.batch import Batch
 from graphcf.nn.graph import Graph
-from graphcf.nn.weights import cosine_reliability, denoised, held_out_reliability
+from graphcf.nn.denoising import cosine_reliability, denoised
+from graphcf.evaluation.reliability import held_out_reliability
 from graphcf.settings import Configurable, Count, Positive, Unit, Whole
 
 # Cosine reliabilities centre on 0.6; held-out ones are spread evenly.
@@ -63,7 +64,7 @@ class Encoder(Configurable, nn.Module):
         self._cut = _THRESHOLDS[self.reliability] if self.threshold is None else self.threshold
         kept = torch.ones_like(graph.propensities)
         if self.denoising != "none" and self.reliability == "held_out":
-            kept = self._denoise(held_out_reliability(graph))
+            kept = self._denoise(kept.new_tensor(held_out_reliability(graph.train_matrix)))
         power = {"none": 0, "propensity": 1, "inverse_propensity": -1}[self.weighting]
         scoring = kept * graph.propensities**power
         training = scoring if self.weight_in_training else kept

@@ -1,0 +1,10 @@
+# @package _global_
+# Navip's protocol: a 5% inverse-popularity test, and weights only when scoring.
+defaults:
+  - override /model: navip
+  - override /data: ml100k
+  - override /tuned: null
+
+model:
+  encoder: {weight_in_training: false}
+data: {split: inverse_popularity, valid_share: 0.05, test_share: 0.05}

@@ -1,0 +1,1 @@
+model.ridge: {low: 5.0, high: 5000.0, log: true}

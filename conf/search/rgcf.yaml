@@ -1,0 +1,5 @@
+defaults: [lightgcn]
+
+model.diversity_weight: {low: 1.0e-4, high: 0.1, log: true}
+model.temperature: {low: 0.08, high: 0.5, log: true}
+model.encoder.threshold: {low: 0.35, high: 0.55}

@@ -1,0 +1,3 @@
+defaults: [sgl]
+
+model.noise: {low: 0.02, high: 0.5, log: true}
