@@ -3,10 +3,10 @@ defaults: [lightgcn]
 
 model:
   _target_: graphcf.models.BUIR
-  learning_rate: 0.014
+  learning_rate: 4.0e-3
   l2_weight: 0.0
   weight_decay: 5.0e-6
-  momentum: 0.96
+  momentum: 0.99
   max_dropout: 0.2
   encoder:
     depth: 2

@@ -3,7 +3,7 @@ defaults: [lightgcn]
 
 model:
   _target_: graphcf.models.SGL
-  contrast_weight: 0.1
+  contrast_weight: 0.02
   temperature: 0.2
   dropout: 0.1
   anchors: 2048

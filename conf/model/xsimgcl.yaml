@@ -3,7 +3,6 @@ defaults: [simgcl]
 
 model:
   _target_: graphcf.models.XSimGCL
-  contrast_weight: 0.2
   temperature: 0.15
   noise: 0.2
   contrast_layer: 1

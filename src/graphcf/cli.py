@@ -30,15 +30,23 @@ def _parser() -> ArgumentParser:
     commands.add_parser("train", help="train and score a model: graphcf train model=ncl data=yelp")
 
     def command(function: Any, *shared: str) -> ArgumentParser:
-        sub = commands.add_parser(function.__name__.strip("_"), help=function.__doc__, description=function.__doc__)
+        sub = commands.add_parser(
+            function.__name__.strip("_"), help=function.__doc__, description=function.__doc__
+        )
         sub.set_defaults(run_command=function)
         if "run" in shared:
-            sub.add_argument("run", type=Path, metavar="RUN", help="a run folder, or its model folder")
+            sub.add_argument(
+                "run", type=Path, metavar="RUN", help="a run folder, or its model folder"
+            )
         if "k" in shared:
             sub.add_argument("--k", type=int, default=10, help="items in a list (default 10)")
         if "table" in shared:
-            sub.add_argument("--out", type=Path, metavar="FILE", help=".csv or .parquet (default: print)")
-            sub.add_argument("--names", type=Path, metavar="FILE", help="a table of item ids and names")
+            sub.add_argument(
+                "--out", type=Path, metavar="FILE", help=".csv or .parquet (default: print)"
+            )
+            sub.add_argument(
+                "--names", type=Path, metavar="FILE", help="a table of item ids and names"
+            )
         return sub
 
     sub = command(_recommend, "run", "k", "table")
@@ -51,13 +59,19 @@ def _parser() -> ArgumentParser:
     command(_export, "run").add_argument("--out", type=Path, metavar="DIR", required=True)
     command(_audit, "run", "table")
     sub = command(_compare)
-    sub.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of them")
+    sub.add_argument(
+        "folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of them"
+    )
     sub.add_argument("--baseline", metavar="MODEL", help="the row that others are tested against")
     sub.add_argument("--metric", nargs="+", metavar="NAME", default=["recall@20", "ndcg@20"])
-    sub.add_argument("--out", type=Path, metavar="DIR", help="write report.html and the tables here")
+    sub.add_argument(
+        "--out", type=Path, metavar="DIR", help="write report.html and the tables here"
+    )
     sub = command(_tune)
     sub.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="as for train")
-    sub.add_argument("--trials", type=int, default=30, help="in all, earlier ones included (default 30)")
+    sub.add_argument(
+        "--trials", type=int, default=30, help="in all, earlier ones included (default 30)"
+    )
     sub.add_argument("--out", type=Path, metavar="DIR", help="the study's folder")
     return parser
 
@@ -113,4 +127,6 @@ def _write(tables: Iterable[Any], options: Namespace) -> None:
     from graphcf.data.read import read_names
     from graphcf.serve.tables import with_names, write_tables
 
-    write_tables(with_names(tables, read_names(options.names)) if options.names else tables, options.out)
+    write_tables(
+        with_names(tables, read_names(options.names)) if options.names else tables, options.out
+    )

@@ -88,7 +88,9 @@ class Dataset(Configurable):
             log.info("%12s random pairs planted in train", f"{planted.sum():,}")
         split = Split.from_pairs(pairs, planted)
         if unscored := len(pairs) - split.train.nnz - split.valid.nnz - split.test.nnz:
-            log.info("%12s held out but not scored: their users have no training pair", f"{unscored:,}")
+            log.info(
+                "%12s held out but not scored: their users have no training pair", f"{unscored:,}"
+            )
         sizes = "{users:,} users, {items:,} items: {train:,} train, {valid:,} valid, {test:,} test"
         log.info(sizes.format(**split.counts))
         return split
@@ -117,6 +119,11 @@ class Dataset(Configurable):
         sources = {TRAIN: self.path, VALID: self.valid_path, TEST: self.test_path}
         logs = {part: read_log(s, **options) for part, s in sources.items() if s is not None}
         for each in logs.values():
+            if (
+                each.propensities is not None
+                and not ((each.propensities > 0) & (each.propensities <= 1)).all()
+            ):
+                raise UserError(f"Propensities ({self.propensity}) must be above 0 and at most 1.")
             for note in each.notes:
                 log.info(note)
             rows = len(each.users) + sum(dropped.rows for dropped in each.dropped)
@@ -137,7 +144,9 @@ class Dataset(Configurable):
         if self.train_share is not None and (kind != "random" or not valid + test):
             raise UserError("data.train_share needs data.split=random and a part to hold out.")
         if kind == "given":
-            return pairs.parts if self.valid_path is not None else splitting.carve(pairs, rng, valid)
+            return (
+                pairs.parts if self.valid_path is not None else splitting.carve(pairs, rng, valid)
+            )
         if valid + test >= 1:
             raise UserError("data.valid_share and data.test_share leave nothing to train on.")
         if kind == "random":

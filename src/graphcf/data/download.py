@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def data_folder() -> Path:
-    return Path(os.environ.get("GRAPHCF_DATA") or platformdirs.user_cache_dir("graphcf")).expanduser()
+    return Path(
+        os.environ.get("GRAPHCF_DATA") or platformdirs.user_cache_dir("graphcf")
+    ).expanduser()
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,13 @@ class Download:
         try:
             return Path(pooch.retrieve(self.url, self.checksum, "file", scratch, None, downloader))
         except ValueError as error:
-            raise self._failure("its checksum is wrong, so it is damaged or changed", folder) from error
+            raise self._failure(
+                "its checksum is wrong, so it is damaged or changed", folder
+            ) from error
         except OSError as error:
-            raise self._failure(f"it could not be fetched ({type(error).__name__})", folder) from error
+            raise self._failure(
+                f"it could not be fetched ({type(error).__name__})", folder
+            ) from error
 
     def _unpack(self, fetched: Path, paths: list[Path]) -> None:
         if not self.url.endswith(".zip"):

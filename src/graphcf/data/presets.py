@@ -99,7 +99,9 @@ _SPLIT_CREDIT = "Cite Wang et al., SIGIR 2019, and He et al., SIGIR 2020, for th
 _MOVIELENS = "No redistribution. Cite Harper and Konstan, ACM TiiS 2015."
 
 
-def _lightgcn(folder: str, train: str, test: str, counts: tuple[int, int, int], terms: str) -> Preset:
+def _lightgcn(
+    folder: str, train: str, test: str, counts: tuple[int, int, int], terms: str
+) -> Preset:
     downloads = [
         Download(f"{_LIGHTGCN}/{folder}/{name}", checksum, (name,))
         for name, checksum in (("train.txt", train), ("test.txt", test))

@@ -48,7 +48,9 @@ class Split:
             matrices[part] = incidence(users[rows], items[rows], shape)
             counts[part] = matrices[part].nnz
             if pairs.propensities is not None:
-                propensities[part] = pairs.propensities[rows][np.lexsort((items[rows], users[rows]))]
+                propensities[part] = pairs.propensities[rows][
+                    np.lexsort((items[rows], users[rows]))
+                ]
         history = pairs.history[user_order][:, item_order]
         history.sort_indices()
         shape, shown = (user_count, item_count), pairs.shown

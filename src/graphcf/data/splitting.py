@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
+from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs, incidence
 from graphcf.errors import UserError
 
 
@@ -69,11 +69,14 @@ def plant_noise(pairs: Pairs, rng: Generator, share: float) -> tuple[Pairs, NDAr
     # The n-th free cell is n plus the number of taken cells before it.
     cells = rng.choice(free, count, replace=False)
     cells += np.searchsorted(taken - np.arange(len(taken)), cells, side="right")
+    # New pairs borrow their time and propensity from random real ones.
     donors = rng.choice(np.flatnonzero(pairs.parts == TRAIN), count)
+    users, items = users[cells // len(items)], items[cells % len(items)]
     noisy = replace(
         pairs[np.concatenate([np.arange(len(pairs)), donors])],
-        users=np.concatenate([pairs.users, users[cells // len(items)]]),
-        items=np.concatenate([pairs.items, items[cells % len(items)]]),
+        users=np.concatenate([pairs.users, users]),
+        items=np.concatenate([pairs.items, items]),
+        history=pairs.history + incidence(users, items, pairs.history.shape),
     )
     return noisy, np.arange(len(noisy)) >= len(pairs)
 

@@ -25,7 +25,9 @@ class Scores:
 class Holdout:
     """Validation masks training items. The test masks validation items too."""
 
-    def __init__(self, split: Split, part: Literal["valid", "test"], most: int | None = None) -> None:
+    def __init__(
+        self, split: Split, part: Literal["valid", "test"], most: int | None = None
+    ) -> None:
         pairs = getattr(split, part)
         users = np.flatnonzero(np.diff(pairs.indptr))
         if most is not None and len(users) > most:

@@ -28,7 +28,9 @@ def held_out_scores(matrix: csr_array) -> NDArray:
     user_rest, item_rest = 1 - left**2 @ shrinkage, 1 - right**2 @ shrinkage
     left, right = left * values * shrinkage / by_user[:, None], right / by_item[:, None]
     users, items = matrix.tocoo().coords
-    blocks = (slice(first, first + _PAIRS_PER_BLOCK) for first in range(0, len(users), _PAIRS_PER_BLOCK))
+    blocks = (
+        slice(first, first + _PAIRS_PER_BLOCK) for first in range(0, len(users), _PAIRS_PER_BLOCK)
+    )
     estimates = np.concatenate([np.vecdot(left[users[b]], right[items[b]]) for b in blocks])
     rest = user_rest[users] * item_rest[items]
     return (estimates - (1 - rest)) / np.maximum(rest, 0.05)

@@ -35,7 +35,10 @@ def fit(
     """
     settings = dict(settings or {})
     paths = {key: settings.pop(f"data.{key}", None) for key in PATHS} | {"path": source}
-    overrides = [f"{key}={json.dumps(value, ensure_ascii=False) if not isinstance(value, str) else value}" for key, value in settings.items()]
+    overrides = [
+        f"{key}={json.dumps(value, ensure_ascii=False) if not isinstance(value, str) else value}"
+        for key, value in settings.items()
+    ]
     config, _ = compose(["data=file", f"model={model}", f"seed={seed}", *overrides])
     columns = {"user": user, "item": item, "rating": rating, "time": time}
     config["data"] |= {key: value for key, value in columns.items() if value is not None}

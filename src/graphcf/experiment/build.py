@@ -45,4 +45,6 @@ def _find(path: str, key: str) -> Any:
         return get_object(path)
     except ImportError as error:
         cause = error.__cause__ or error
-        raise UserError(f"Cannot import {key}._target_={path} from {Path.cwd()}: {cause}") from error
+        raise UserError(
+            f"Cannot import {key}._target_={path} from {Path.cwd()}: {cause}"
+        ) from error

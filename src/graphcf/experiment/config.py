@@ -34,7 +34,10 @@ def digest(text: str) -> str:
 def _job_folder(overrides: str) -> str:
     words = (each.rpartition("=") for each in overrides.split(","))
     short = "_".join(f"{key.rpartition('.')[2]}={Path(value).name}" for key, _, value in words)
-    return re.sub(r"[^\w.-]+", "-", short, flags=re.ASCII)[-100:].lstrip(".-") + f"_{digest(overrides)}"
+    return (
+        re.sub(r"[^\w.-]+", "-", short, flags=re.ASCII)[-100:].lstrip(".-")
+        + f"_{digest(overrides)}"
+    )
 
 
 def _gpu_count() -> int:
@@ -54,7 +57,11 @@ def for_hydra(arguments: Sequence[str], sweep: bool = False) -> list[str]:
     for argument in arguments:
         found = _TEXT.fullmatch(argument)
         is_column = found and not re.search("path|dir|resume", found[1])
-        if found and not re.match(r"""["']|null$|.*\$\{""", found[2]) and not (is_column and found[2].isdigit()):
+        if (
+            found
+            and not re.match(r"""["']|null$|.*\$\{""", found[2])
+            and not (is_column and found[2].isdigit())
+        ):
             values = found[2].split(",") if sweep and "hydra" not in found[1] else [found[2]]
             argument = f"{found[1]}={','.join(map(_quoted, values))}"
         # Any Trainer argument may be set, though the config lists few. `Recipe` checks the name.
@@ -73,7 +80,9 @@ def own_configs() -> list[str]:
         return []
     for file in folder.glob("*/*.yaml"):
         if (CONF / file.relative_to(folder)).exists():
-            raise UserError(f"{file} has a built-in config's name, so Hydra would ignore it. Rename it.")
+            raise UserError(
+                f"{file} has a built-in config's name, so Hydra would ignore it. Rename it."
+            )
     return [f"hydra.searchpath=[{_quoted(f'file://{folder}')}]"]
 
 
@@ -98,7 +107,9 @@ def resolved(composed: DictConfig, choices: Mapping[str, str]) -> Config:
         if config["data"].get(key) is not None:
             config["data"][key] = str(Path(str(config["data"][key])).expanduser().absolute())
     is_file = choices["data"] == "file" and config["data"]["path"]
-    config["dataset"] = config["dataset"] or (Path(config["data"]["path"]).name if is_file else choices["data"])
+    config["dataset"] = config["dataset"] or (
+        Path(config["data"]["path"]).name if is_file else choices["data"]
+    )
     return config
 
 
@@ -112,7 +123,9 @@ def explained() -> Iterator[None]:
         if not error.options:
             raise UserError(str(error).splitlines()[0]) from error
         hint = suggest(name, error.options)
-        raise UserError(f"There is no {group} '{name}'.{hint} Choose from: {', '.join(error.options)}.") from error
+        raise UserError(
+            f"There is no {group} '{name}'.{hint} Choose from: {', '.join(error.options)}."
+        ) from error
     except OverrideParseException as error:
         raise UserError(
             f"Cannot understand {error.override}. Write settings as key=value, and quote a value "

@@ -34,10 +34,16 @@ def same_job(one: Config, other: Config) -> bool:
 def claim(folder: Path, config: Config) -> None:
     """Write the config, unless that would take the folder from anything else."""
     is_used = any((folder / name).exists() for name in ("config.yaml", *_PRODUCTS))
-    if is_used and not ((folder / "config.yaml").exists() and same_job(read_config(folder), config)):
-        raise UserError(f"{folder} holds another run or other files. Delete it, or choose another folder.")
+    if is_used and not (
+        (folder / "config.yaml").exists() and same_job(read_config(folder), config)
+    ):
+        raise UserError(
+            f"{folder} holds another run or other files. Delete it, or choose another folder."
+        )
     if not (folder / "result.json").exists():
-        write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        write_text(
+            folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        )
 
 
 def release_if_unused(folder: Path) -> None:

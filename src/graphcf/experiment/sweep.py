@@ -74,6 +74,13 @@ class Summary(Callback):
         finished, failed = show_jobs(sweep)
         if finished:
             options = config.report
-            compare([sweep], options.baseline, sweep / "report" if options.write else None, list(options.metrics))
+            compare(
+                [sweep],
+                options.baseline,
+                sweep / "report" if options.write else None,
+                list(options.metrics),
+            )
         if failed:
-            sys.exit(f"Error: {failed} of {finished + failed} jobs failed. Run the same command to retry them.")
+            sys.exit(
+                f"Error: {failed} of {finished + failed} jobs failed. Run the same command to retry them."
+            )

@@ -17,7 +17,15 @@ from omegaconf import DictConfig, OmegaConf
 from graphcf import terminal
 from graphcf.errors import UserError
 from graphcf.experiment import folders
-from graphcf.experiment.config import CONF, Config, digest, explained, for_hydra, own_configs, resolved
+from graphcf.experiment.config import (
+    CONF,
+    Config,
+    digest,
+    explained,
+    for_hydra,
+    own_configs,
+    resolved,
+)
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +43,9 @@ def main(arguments: Sequence[str]) -> None:
     os.environ |= {"GRAPHCF_SWEEP": key, "HYDRA_FULL_ERROR": "1"}
     # argparse takes settings only in one piece.
     settings = [each for each in rest if "=" in each and not each.startswith("-")]
-    sys.argv[1:] = own_configs() + settings + flags + [each for each in rest if each not in settings]
+    sys.argv[1:] = (
+        own_configs() + settings + flags + [each for each in rest if each not in settings]
+    )
     try:
         with explained():
             hydra.main(str(CONF), "graphcf", version_base="1.3")(_task)()
@@ -61,7 +71,9 @@ def _task(composed: DictConfig) -> None:
 
 def _resume(folder: Path, overrides: list[str]) -> None:
     stored = folders.read_config(folder)
-    config = cast(Config, OmegaConf.to_container(OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides))))
+    config = cast(
+        Config, OmegaConf.to_container(OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides)))
+    )
     if not folders.same_job(stored, config) or not isinstance(config["logger"], dict):
         raise UserError(
             "A resumed run keeps its settings, its schedule included. "

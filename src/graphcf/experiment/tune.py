@@ -94,7 +94,10 @@ def _open_study(folder: Path, config: Config, fingerprint: str) -> optuna.Study:
         study.set_user_attr("job", {"config": config, "fingerprint": fingerprint})
     stored = study.user_attrs["job"]
     require_same_data(stored["fingerprint"], fingerprint, folder)
-    if not folders.same_job(stored["config"], config) or stored["config"]["search"] != config["search"]:
+    if (
+        not folders.same_job(stored["config"], config)
+        or stored["config"]["search"] != config["search"]
+    ):
         raise UserError(f"{folder} holds a search with other settings. Choose another --out.")
     # With the old seed, a resumed search would repeat its first trials.
     study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
@@ -119,13 +122,17 @@ def _changed(config: Config, values: dict[str, Any]) -> Config:
 
 def _report(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
     outcome = f"{trial.value:.4f}" if trial.state == TrialState.COMPLETE else "pruned"
-    values = " ".join(f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in trial.params.items())
+    values = " ".join(
+        f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in trial.params.items()
+    )
     log.info("trial %d: %s  %s", trial.number, outcome, values or "(as given)")
 
 
 def _write_experiment(folder: Path, config: Config, choices: dict[str, str]) -> None:
     groups = {"model": choices["model"], "data": choices["data"], "tuned": None}
-    settings = {key: config[key] for key in ("model", "data", "trainer", "monitor", "patience", "blend")}
+    settings = {
+        key: config[key] for key in ("model", "data", "trainer", "monitor", "patience", "blend")
+    }
     content = {"defaults": [{f"override /{k}": v} for k, v in groups.items()]} | settings
     text = "# @package _global_\n" + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     write_text(folder / "experiment/best.yaml", text)

@@ -62,8 +62,9 @@ class Model(Ranker):
         self.l2_strength = self.default_l2() if self.l2_weight is None else self.l2_weight
 
     def default_l2(self) -> float:
-        """Small data and short histories need more. The rule fits six sets' validation optima."""
-        return min(22 * self.graph.users / self.graph.edges**1.5, 1e-2)
+        """Small data and short histories need more, and so does a mean over fewer layers."""
+        at_depth_3 = min(22 * self.graph.users / self.graph.edges**1.5, 1e-2)
+        return min(at_depth_3 * (4 / (self.encoder.depth + 1)) ** 2, 4e-2)
 
     def total(self, **terms: Tensor) -> Tensor:
         """The sum of the terms. Each is logged under its name."""

@@ -20,10 +20,10 @@ class BUIR(Model):
     """
 
     encoder: Encoder = field(default_factory=lambda: Encoder(depth=2, init=0.03))
-    learning_rate: Positive = 0.014
+    learning_rate: Positive = 4e-3
     l2_weight: Weight | None = 0.0
     weight_decay: Weight = 5e-6
-    momentum: Unit = 0.96
+    momentum: Unit = 0.99
     max_dropout: Share = 0.2
 
     def check(self) -> None:

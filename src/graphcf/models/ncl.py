@@ -48,7 +48,9 @@ class NCL(Model):
         self.warm = bool(self.prototype_weight) and self.current_epoch >= self.warm_up_epochs
         if self.warm:
             results = map(kmeans, self.graph.sides(self.encoder.layer_zero()), self.counts)
-            for state, sides in zip((self.centroids, self.clusters), zip(*results, strict=True), strict=True):
+            for state, sides in zip(
+                (self.centroids, self.clusters), zip(*results, strict=True), strict=True
+            ):
                 state.copy_(self.trainer.strategy.broadcast(torch.cat(sides)))
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -65,7 +67,10 @@ class NCL(Model):
         """NCE(E_k[n], E_0[n]; E_0 of every node on n's side)."""
         nodes = torch.cat([batch.users, batch.positives])
         anchors = ops.gather(encoding.layers[self.structural_layer], nodes).chunk(2)
-        keys, targets = self.graph.sides(encoding.layers[0]), (batch.users, batch.positives - self.graph.users)
+        keys, targets = (
+            self.graph.sides(encoding.layers[0]),
+            (batch.users, batch.positives - self.graph.users),
+        )
         users, items = map(info_nce, anchors, keys, targets, [self.temperature] * 2)
         return self.structural_weight * (users + self.structural_item_weight * items)
 

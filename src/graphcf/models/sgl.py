@@ -12,7 +12,7 @@ from graphcf.settings import Count, Positive, Share, Weight
 class SGL(Model):
     """LightGCN, with a contrast between two views that each lack some edges for an epoch."""
 
-    contrast_weight: Weight = 0.1
+    contrast_weight: Weight = 0.02
     temperature: Positive = 0.2
     dropout: Share = 0.1
     anchors: Count = 2048

@@ -14,8 +14,9 @@ from graphcf.settings import Count, Positive, Weight
 class SimGCL(Model):
     """BPR on a clean pass, and a contrast between two noisy ones."""
 
-    encoder: Encoder = field(default_factory=lambda: Encoder(skip_inputs=True))
-    contrast_weight: Weight = 0.5
+    encoder: Encoder = field(default_factory=lambda: Encoder(init=0.02, skip_inputs=True))
+    learning_rate: Positive = 0.01
+    contrast_weight: Weight = 0.03
     temperature: Positive = 0.2
     noise: Weight = 0.1
     anchors: Count = 2048
@@ -48,7 +49,6 @@ class SimGCL(Model):
 class XSimGCL(SimGCL):
     """One noisy pass serves both terms: its output is contrasted with one of its layers."""
 
-    contrast_weight: Weight = 0.2
     temperature: Positive = 0.15
     noise: Weight = 0.2
     contrast_layer: Count = 1

@@ -37,7 +37,9 @@ class EASE(TrainingFree):
     ridge: Positive | None = None
 
     def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
-        remedy = "EASE keeps an items x items matrix: raise data.min_item_users, or use model=gf_cf."
+        remedy = (
+            "EASE keeps an items x items matrix: raise data.min_item_users, or use model=gf_cf."
+        )
         return 4 * items * (items + 8 * _BLOCK) + super().memory(users, items, edges)[0], remedy
 
     def scorer(self) -> Scorer:
@@ -49,7 +51,10 @@ class EASE(TrainingFree):
             (by_item[rows] @ by_user).toarray(out=matrix[rows])
         matrix.flat[:: count + 1] += self.ridge or 50 * (train.nnz / count) ** 0.5
         # LAPACK inverts the transposed view in place, and fills only our lower triangle.
-        if lapack.spotrf(matrix.T, overwrite_a=True)[1] or lapack.spotri(matrix.T, overwrite_c=True)[1]:
+        if (
+            lapack.spotrf(matrix.T, overwrite_a=True)[1]
+            or lapack.spotri(matrix.T, overwrite_c=True)[1]
+        ):
             raise UserError("EASE's matrix cannot be inverted. Raise model.ridge.")
         for rows in blocks:
             matrix[rows, rows] += np.tril(matrix[rows, rows], -1).T

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from graphcf import ops
 from graphcf.errors import UserError
-from graphcf.nn.batch import Batch
-from graphcf.nn.graph import Graph
-from graphcf.nn.denoising import cosine_reliability, denoised
 from graphcf.evaluation.reliability import held_out_reliability
+from graphcf.nn.batch import Batch
+from graphcf.nn.denoising import cosine_reliability, denoised
+from graphcf.nn.graph import Graph
 from graphcf.settings import Configurable, Count, Positive, Unit, Whole
 
 # Cosine reliabilities centre on 0.6; held-out ones are spread evenly.
@@ -43,7 +43,9 @@ class Encoder(Configurable, nn.Module):
     def check(self) -> None:
         if self.weighting != "none" or self.denoising != "none" or self.skip_inputs:
             self.require_depth(1, "Weighting edges, denoising them or skipping the inputs")
-        if self.denoising == "none" and (self.reliability != "cosine" or self.threshold is not None):
+        if self.denoising == "none" and (
+            self.reliability != "cosine" or self.threshold is not None
+        ):
             raise UserError(
                 "A reliability or threshold does nothing without denoising. "
                 "Set model.encoder.denoising to hard or soft."
@@ -95,7 +97,9 @@ class Encoder(Configurable, nn.Module):
         x = self.layer_zero(table)
         weights = self.training_weights if self.training else self.scoring_weights
         if self.denoising != "none" and self.reliability == "cosine":
-            weights = weights * self._denoise(cosine_reliability(x, self.graph.left, self.graph.right))
+            weights = weights * self._denoise(
+                cosine_reliability(x, self.graph.left, self.graph.right)
+            )
         if weights is self.training_weights:
             adjacency = ops.Adjacency(self.graph, self.values, self.transposed)
         else:

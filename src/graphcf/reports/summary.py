@@ -27,12 +27,19 @@ def caveats(result: dict[str, Any]) -> list[str]:
 
 def show_run(folder: Path) -> None:
     console, result = _console(), json.loads((folder / "result.json").read_bytes())
-    table = Table("", *(Column(name, justify="right") for name in _COLUMNS), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    table = Table(
+        "",
+        *(Column(name, justify="right") for name in _COLUMNS),
+        box=box.SIMPLE_HEAD,
+        padding=(0, 1, 0, 0),
+    )
     for part in ("valid", "test", "popularity"):
         if result[part]:
             table.add_row(part, *(f"{result[part][name]:.4f}" for name in _COLUMNS))
     epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
-    console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {result['seconds']['train']:.1f} s")
+    console.print(
+        f"\n{result['model']} on {result['dataset']}{epoch}, trained in {result['seconds']['train']:.1f} s"
+    )
     if table.row_count:
         console.print(table)
     for caveat in caveats(result):
@@ -42,25 +49,37 @@ def show_run(folder: Path) -> None:
     with suppress(ValueError):
         folder = folder.relative_to(Path.cwd())
     saved = "refitted on all the data" if result["refitted"] else "as scored"
-    console.print(f"The model is saved {saved}. Next: graphcf recommend {shlex.quote(str(folder))} --out recs.csv", soft_wrap=True)
+    console.print(
+        f"The model is saved {saved}. Next: graphcf recommend {shlex.quote(str(folder))} --out recs.csv",
+        soft_wrap=True,
+    )
 
 
 def show_jobs(sweep: Path) -> tuple[int, int]:
     """List a sweep's jobs, and return how many finished and how many did not."""
-    table = Table(Column("job", overflow="fold"), "recall@20", "ndcg@20", "seconds", box=box.SIMPLE_HEAD)
+    table = Table(
+        Column("job", overflow="fold"), "recall@20", "ndcg@20", "seconds", box=box.SIMPLE_HEAD
+    )
     console, errors = _console(), []
-    jobs = sorted({file.parent for name in ("config.yaml", "error.txt") for file in sweep.glob(f"*/{name}")})
+    jobs = sorted(
+        {file.parent for name in ("config.yaml", "error.txt") for file in sweep.glob(f"*/{name}")}
+    )
     for job in jobs:
         if (job / "error.txt").exists() or not (job / "result.json").exists():
             with suppress(FileNotFoundError):
-                errors.append(f"{job.name}: {(job / 'error.txt').read_text('utf-8').splitlines()[-1]}")
+                errors.append(
+                    f"{job.name}: {(job / 'error.txt').read_text('utf-8').splitlines()[-1]}"
+                )
                 table.add_row(job.name, "failed")
                 continue
             errors.append(f"{job.name}: unfinished")
             table.add_row(job.name, "unfinished")
             continue
         result = json.loads((job / "result.json").read_bytes())
-        scores = (f"{result['test'][name]:.4f}" if result["test"] else "" for name in ("recall@20", "ndcg@20"))
+        scores = (
+            f"{result['test'][name]:.4f}" if result["test"] else ""
+            for name in ("recall@20", "ndcg@20")
+        )
         table.add_row(job.name, *scores, f"{result['seconds']['train']:.1f}")
     console.print(f"\nTest scores of the jobs in {sweep}", soft_wrap=True)
     console.print(table)
@@ -75,7 +94,9 @@ def _show_example(console: Console, folder: Path) -> None:
     recommender = load(folder)
     saved = recommender.saved
     bought = [saved.item_ids[item] for item in saved.history[[0]].indices]
-    console.print(f"In this synthetic shop, {saved.user_ids[0]} bought {', '.join(bought)}. We recommend:")
+    console.print(
+        f"In this synthetic shop, {saved.user_ids[0]} bought {', '.join(bought)}. We recommend:"
+    )
     for row in recommender.recommend(saved.user_ids[0], k=5).to_pylist():
         console.print(f"  {row['rank']}. {row['item']}")
     console.print()

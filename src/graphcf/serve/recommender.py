@@ -161,7 +161,9 @@ class Recommender:
                 # The columns named for training may have their usual names here.
                 rows = read_log(history, allow_empty=True)
             for dropped in rows.dropped:
-                log.warning("Dropped %d history rows: %s (%s).", dropped.rows, dropped.reason, dropped.first)
+                log.warning(
+                    "Dropped %d history rows: %s (%s).", dropped.rows, dropped.reason, dropped.first
+                )
             names, users = rows.user_ids, rows.users
             items = _look_up(rows.item_ids, self._item_rows)[rows.items]
         known = items >= 0

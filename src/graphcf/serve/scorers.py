@@ -51,7 +51,9 @@ class Scorer:
         """All items' scores for a small block of users."""
         raise NotImplementedError
 
-    def rank(self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None) -> Ranking:
+    def rank(
+        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
+    ) -> Ranking:
         """The k best unseen items for each query. A bias of minus infinity bars an item."""
         ranking = Ranking.empty(len(queries.users), k)
 
@@ -85,7 +87,9 @@ class DotScorer(Scorer):
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         return self._vectors(queries) @ self.items.T
 
-    def rank(self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None) -> Ranking:
+    def rank(
+        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
+    ) -> Ranking:
         bias = np.zeros(len(self.items), np.float32) if bias is None else bias
         return top_by_product(self._vectors(queries), self._panels, bias, seen, k)
 

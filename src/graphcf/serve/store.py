@@ -60,7 +60,9 @@ class SavedModel:
                 if _checksum(folder / name) != expected:
                     raise ValueError(f"{name} has changed")
             train, history = (_read_matrix(manifest[n], folder, n) for n in ("train", "history"))
-            users, items = (json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "items"))
+            users, items = (
+                json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "items")
+            )
             scorer = _read_scorer(manifest["scorer"], train, folder, "scorer")
             return cls(manifest["model"], scorer, users, items, history, manifest["columns"])
         except UserError:

@@ -44,7 +44,9 @@ class Curves(Callback):
             "step": trainer.global_step,
             "seconds": round(now - self.origin, 3),
             "learning_rate": self.rate,
-            "triples_per_second": round(self.triples / ((self.ended if self.validated else now) - self.began)),
+            "triples_per_second": round(
+                self.triples / ((self.ended if self.validated else now) - self.began)
+            ),
         }
         for name, value in trainer.callback_metrics.items():
             if self.validated or not name.startswith("valid/"):

@@ -39,7 +39,9 @@ class DataModule(Dataset, LightningDataModule):
         return self.graph.adjacency()
 
     def train_dataloader(self) -> Triples:
-        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        rank, ranks = (
+            (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        )
         edges = self.graph.edges
         # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
         size = self.batch_size or 24 * math.ceil(max(edges / self.steps_per_epoch, _MIN_BATCH) / 24)

@@ -28,7 +28,11 @@ def launched_rank() -> int | None:
 
 def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
     """Trainer arguments with a named accelerator, and devices as a count or a list of GPUs."""
-    accelerator, devices, gpus = trainer["accelerator"], trainer["devices"], torch.cuda.device_count()
+    accelerator, devices, gpus = (
+        trainer["accelerator"],
+        trainer["devices"],
+        torch.cuda.device_count(),
+    )
     if accelerator in ("auto", "gpu"):
         accelerator = "cuda" if gpus or accelerator == "gpu" else "cpu"
     if accelerator == "cuda" and not gpus:
@@ -56,7 +60,10 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
     """The Trainer's strategy and plugins. A strategy that the user named stays."""
     if local_ranks(trainer) * trainer["num_nodes"] > 1:
         # The graph is a buffer, which DDP would otherwise send at every step.
-        return {"strategy": trainer.get("strategy") or DDPStrategy(broadcast_buffers=False), "plugins": []}
+        return {
+            "strategy": trainer.get("strategy") or DDPStrategy(broadcast_buffers=False),
+            "plugins": [],
+        }
     alone: dict[str, Any] = {"plugins": [LightningEnvironment()]}
     if trainer["accelerator"] != "cuda" or "strategy" in trainer or capture is False:
         return alone
@@ -76,4 +83,6 @@ def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None
     else:
         free = psutil.virtual_memory().available // local_ranks(trainer)
     if needed > free:
-        raise UserError(f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}")
+        raise UserError(
+            f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}"
+        )

@@ -28,8 +28,19 @@ from graphcf.training.datamodule import DataModule
 from graphcf.training.progress import ShowProgress
 from graphcf.training.selection import BestEpoch
 
-_OURS = {"logger", "enable_checkpointing", "plugins", "default_root_dir", "fast_dev_run", "barebones"}
-_QUIET = {"num_sanity_val_steps": 0, "enable_model_summary": False, "use_distributed_sampler": False}
+_OURS = {
+    "logger",
+    "enable_checkpointing",
+    "plugins",
+    "default_root_dir",
+    "fast_dev_run",
+    "barebones",
+}
+_QUIET = {
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,
+}
 
 
 class Fitted(NamedTuple):
@@ -58,10 +69,14 @@ class Recipe(Configurable):
             if key not in known:
                 raise UserError(f"There is no setting trainer.{key}.{suggest(key, known)}")
             if key in _OURS:
-                raise UserError(f"graphcf sets trainer.{key} itself. Use a plain Trainer to change it.")
+                raise UserError(
+                    f"graphcf sets trainer.{key} itself. Use a plain Trainer to change it."
+                )
         for key in ("max_epochs", "num_nodes", "check_val_every_n_epoch"):
             checked(f"trainer.{key}", self.trainer[key], Count)
-        checked("trainer.devices", self.trainer["devices"], Count | list[Whole] | Literal["auto", -1])
+        checked(
+            "trainer.devices", self.trainer["devices"], Count | list[Whole] | Literal["auto", -1]
+        )
         if str(self.trainer.get("precision", 32)) not in ("32", "32-true"):
             raise UserError("Leave trainer.precision at 32: the ops use bfloat16 where it is safe.")
         self.trainer = hardware.resolve(self.trainer)
@@ -102,7 +117,9 @@ class Recipe(Configurable):
             callbacks.append(ShowProgress(curves, self.monitor))
         callbacks += options.get("callbacks") or []
         try:
-            return Trainer(**options | {"callbacks": callbacks, "logger": False, "enable_progress_bar": False})
+            return Trainer(
+                **options | {"callbacks": callbacks, "logger": False, "enable_progress_bar": False}
+            )
         except (MisconfigurationException, ValueError, TypeError) as error:
             raise UserError(f"A trainer setting is wrong: {error}") from error
 

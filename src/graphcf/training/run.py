@@ -47,7 +47,9 @@ def run(
     model, start = make_model(), time.perf_counter()
     split, loaded = data.parts, time.perf_counter() - start
     if (done := folder / "result.json").exists():
-        require_same_data(json.loads(done.read_bytes())["data"]["fingerprint"], split.fingerprint, done)
+        require_same_data(
+            json.loads(done.read_bytes())["data"]["fingerprint"], split.fingerprint, done
+        )
         return log.info("%s is already finished. Delete it to train it again.", folder)
     if recipe.blend == "auto" and not split.valid.nnz:
         raise UserError("blend=auto needs a validation part. Give a weight, such as blend=0.5.")
@@ -104,7 +106,9 @@ def blended(fitted: Fitted, recipe: Recipe, data: DataModule) -> Fitted:
 
 def _refit(recipe: Recipe, model: Ranker, data: DataModule, folder: Path, chosen: Fitted) -> Fitted:
     """The same schedule on all the data, up to the chosen epoch and with the chosen blend."""
-    log.info("Refitting on all %s pairs, so that the saved model ignores none.", f"{len(data.pairs):,}")
+    log.info(
+        "Refitting on all %s pairs, so that the saved model ignores none.", f"{len(data.pairs):,}"
+    )
     fitted = recipe.fit(model, data, folder / "checkpoints/refit.ckpt", Curves(), chosen.epoch)
     weight = chosen.scorer.weight if isinstance(chosen.scorer, BlendScorer) else 0
     return blended(fitted, replace(recipe, blend=weight), data)
@@ -140,7 +144,9 @@ def _write(
         for file, arrays in (("per_user.npz", test.per_user), ("per_item.npz", test.per_item)):
             with whole(folder / file) as draft, draft.open("wb") as stream:
                 np.savez(stream, allow_pickle=False, **arrays)
-    columns = {key: getattr(data, key) for key in ("user", "item") if getattr(data, key) is not None}
+    columns = {
+        key: getattr(data, key) for key in ("user", "item") if getattr(data, key) is not None
+    }
     split = data.parts
     # A kill can come between the model and the result.
     shutil.rmtree(folder / "model", ignore_errors=True)

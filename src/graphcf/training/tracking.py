@@ -31,7 +31,9 @@ class WandbRun(Logger):
         options["name"] = options.get("name") or folder.name
         mode = mode or os.environ.get("WANDB_MODE") or ("online" if _logged_in() else "offline")
         try:
-            self.run = wandb.init(mode=mode, resume="allow" if mode == "online" else None, **options)  # type: ignore[arg-type]
+            self.run = wandb.init(
+                mode=mode, resume="allow" if mode == "online" else None, **options
+            )  # type: ignore[arg-type]
         except wandb.Error as error:
             log.warning("W&B is not reachable (%s), so this run is kept offline.", error)
             self.run = wandb.init(mode="offline", **options)
@@ -67,4 +69,6 @@ def _logged_in() -> bool:
     from requests.utils import get_netrc_auth
 
     settings = wandb.setup().settings
-    return bool(settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url))
+    return bool(
+        settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url)
+    )

@@ -9,4 +9,14 @@ from graphcf.ops.cuda.edges import edge_dot, scatter
 from graphcf.ops.cuda.sparse import product
 from graphcf.ops.reference import drop, nearest, normalise, perturb, topk
 
-__all__ = ["attend", "drop", "edge_dot", "nearest", "normalise", "perturb", "product", "scatter", "topk"]
+__all__ = [
+    "attend",
+    "drop",
+    "edge_dot",
+    "nearest",
+    "normalise",
+    "perturb",
+    "product",
+    "scatter",
+    "topk",
+]

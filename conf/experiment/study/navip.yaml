@@ -1,0 +1,15 @@
+# @package _global_
+# Navip's operators on an inverse-popularity test. For Coat's: data=coat data.split=given
+defaults:
+  - override /model: navip
+  - override /data: ml100k
+
+data: {split: inverse_popularity, valid_share: 0.05, test_share: 0.05}
+report: {write: true, metrics: [recall@20, ndcg@20]}
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model.encoder.weighting: none,propensity,inverse_propensity
+      model.encoder.weight_in_training: true,false
+      seed: 0,1,2,3,4

@@ -1,0 +1,14 @@
+# @package _global_
+# NCL's ablation: each contrast on and off. The report also has scores by user sparsity.
+defaults:
+  - override /model: ncl
+  - override /data: ml1m
+
+report: {write: true, metrics: [recall@10, ndcg@10]}
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model.structural_weight: 0,6e-4
+      model.prototype_weight: 0,4e-5
+      seed: 0,1,2,3,4

@@ -1,0 +1,221 @@
+import shlex
+from datetime import date
+from pathlib import Path
+
+import pytest
+import yaml
+from helpers import MODELS, ROOT, cli, quick, read_csv, result, spawn, train, write_csv
+
+import graphcf
+from graphcf.experiment.build import build, recipe
+from graphcf.experiment.config import compose
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("model.temprature=0.1", "Did you mean 'model.temperature'"),
+        ("model.depth=2", "Did you mean 'model.encoder.depth'"),
+        ("+model.anchor=2", "Did you mean 'anchors'"),
+        ("trainer.max_epoch=2", "Did you mean 'max_epochs'"),
+        ("model=lightgnc", "Did you mean 'lightgcn'"),
+        ("modle=ncl", "Did you mean 'model'"),
+        ("seed=a(", "quote"),
+        ("seed=1,2", "multirun"),
+        ("model.temperature=0", "greater than 0"),
+        ("model.learning_rate=nan", "finite"),
+        ("data.batch_size=-4", "greater than or equal to 1"),
+        ("trainer.max_epochs=0", "greater than or equal to 1"),
+        ("trainer.devices=0", "greater than or equal to 1"),
+        ("trainer.precision=16", "Leave trainer.precision"),
+        ("trainer.num_nodes=2", "torchrun"),
+        ("monitor=auc", "recall@20"),
+        ("data=file", "data.path=purchases.csv"),
+        ("data=file data.path=missing.csv", "missing.csv"),
+        ("data.path=log.csv", "add data=file"),
+        ("model=blend data.valid_share=0", "needs a validation part"),
+        ("model._target_=nowhere.Model", "Cannot import"),
+        ("model.encoder.width=1000000000", "needs about .* GB.*model.encoder.width"),
+        ("resume=.", "not a run folder"),
+    ],
+)
+def test_a_mistake_gets_a_short_message_and_leaves_no_folder(arguments, message):
+    with pytest.raises(SystemExit, match=message):
+        cli("train", *arguments.split())
+    assert not list(Path().glob("outputs/*"))
+
+
+def test_ease_refuses_a_matrix_that_cannot_fit():
+    from scipy.sparse import eye_array
+
+    with pytest.raises(graphcf.UserError, match="GB.*gf_cf"):
+        graphcf.fit(eye_array(1_000_000), "ease")
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "rows",
+    [[("u", "a")], [("u", "a"), ("v", "a")], [("u", "a"), ("u", "b")], [("u", "a"), ("v", "b")]],
+)
+def test_tiny_files_train_or_say_why_not(model, rows):
+    try:
+        recommender = graphcf.fit(
+            write_csv("log.csv", rows), model, settings={"trainer.max_epochs": 1}
+        )
+    except graphcf.UserError as error:
+        assert "nothing to learn" in str(error) and rows[-1] != ("v", "b")
+    else:
+        assert len(recommender.recommend()) == (2 if rows[-1] == ("v", "b") else 0)
+
+
+@pytest.mark.parametrize("name", ["Käufe (März), neu.csv", "it's [1] = 1e5.csv", "1e5", "a\\b.csv"])
+def test_paths_need_no_quotes_beyond_the_shells(name, shop):
+    Path(name).write_bytes(shop.read_bytes())
+    assert result(train(*quick(name, "popularity"), run="läuft (1)"))["dataset"] == name
+
+
+def test_jobs_in_the_same_second_get_separate_folders(monkeypatch):
+    monkeypatch.setattr(
+        "hydra.core.utils.datetime", type("Frozen", (), {"now": lambda: date(2024, 1, 1)})
+    )
+    for _ in range(2):
+        cli("train", "model=popularity")
+    assert len(list(Path("outputs").glob("2024-01-01*/result.json"))) == 2
+
+
+def test_someone_elses_folder_is_left_alone():
+    Path("run/model").mkdir(parents=True)
+    with pytest.raises(SystemExit, match="other files"):
+        train("model=popularity")
+    assert [each.name for each in Path("run").iterdir()] == ["model"]
+
+
+def test_an_own_config_with_a_built_in_name_is_refused():
+    Path("conf/model").mkdir(parents=True)
+    Path("conf/model/ncl.yaml").write_text("{}")
+    with pytest.raises(SystemExit, match="built-in config's name"):
+        cli("train")
+
+
+def test_a_failing_job_costs_no_other_and_a_rerun_skips_the_finished(shop, capsys):
+    sweep = ["train", "-m", *quick("log.csv,late.csv", "lightgcn,ease"), "report.write=true"]
+    Path("log.csv").write_bytes(shop.read_bytes())
+    with pytest.raises(SystemExit, match="2 of 4 jobs failed"):
+        cli(*sweep)
+    finished = {file: file.stat().st_mtime_ns for file in Path("outputs").glob("*/*/result.json")}
+    Path("late.csv").write_bytes(shop.read_bytes())
+    cli(*sweep)
+    assert len(finished) == 2 and all(
+        file.stat().st_mtime_ns == time for file, time in finished.items()
+    )
+    assert len(list(Path("outputs").glob("*/*/result.json"))) == 4
+    assert "lightgcn" in next(Path("outputs").glob("*/report/table.tex")).read_text()
+    write_csv("late.csv", [("a", "b"), ("c", "d")])
+    with pytest.raises(SystemExit, match="2 of 4 jobs failed"):
+        cli(*sweep)
+    assert "data has changed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("launcher", ["cores", "submitit_local"])
+def test_launchers(launcher, shop):
+    done = spawn("train", "-m", *quick(shop, "lightgcn,ncl"), f"hydra/launcher={launcher}")
+    assert done.returncode == 0, done.stderr
+    results = {
+        result(file.parent)["model"]: result(file.parent)
+        for file in Path().glob("outputs/*/*/result.json")
+    }
+    assert (
+        len(results) == 2
+        and results["lightgcn"]["test"] == result(train(*quick(shop, "lightgcn")))["test"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("launcher", "expected"), [("slurm", "tasks_per_node: 2"), ("gpus", "n_jobs: ")]
+)
+def test_other_launchers_compose(launcher, expected, capsys):
+    cli(
+        "train",
+        f"hydra/launcher={launcher}",
+        "trainer.devices=2",
+        "--cfg",
+        "hydra",
+        "-p",
+        "hydra.launcher",
+        "--resolve",
+    )
+    assert expected in capsys.readouterr().out
+
+
+def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
+    from types import SimpleNamespace
+
+    from graphcf.experiment import sweep
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr(
+        sweep.HydraConfig,
+        "get",
+        lambda: SimpleNamespace(launcher=SimpleNamespace(_target_="joblib")),
+    )
+    one, two, three = ({"trainer": {"devices": 1, "accelerator": "auto"}} for _ in range(3))
+    with sweep._own_gpu(one, tmp_path):
+        for job in (two, three):
+            with sweep._own_gpu(job, tmp_path):
+                pass
+    assert [job["trainer"]["devices"] for job in (one, two, three)] == [[0], [1], [1]]
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "conf/experiment").rglob("*.yaml")), ids=lambda file: file.stem
+)
+def test_every_experiment_composes(file):
+    config, _ = compose([f"experiment={file.parent.name}/{file.stem}"])
+    assert build(config["model"], "model") and build(config["data"], "data") and recipe(config)
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "conf/tuned").glob("*.yaml")), ids=lambda file: file.stem
+)
+def test_tuned_settings_apply_by_themselves(file):
+    arguments = "model={} data={}".format(*file.stem.split("-")).split()
+    config, _ = compose(arguments)
+    assert build(config["model"], "model") and config != compose([*arguments, "~tuned"])[0]
+
+
+@pytest.mark.parametrize("model", [name for name in MODELS if name != "popularity"])
+def test_every_search_space_names_real_settings(model):
+    config, _ = compose([f"model={model}", f"search={model}"])
+    for key in config["search"]:
+        node = config
+        for part in key.split("."):
+            assert part in node, key
+            node = node[part]
+
+
+def test_tuning_resumes_and_its_best_file_trains_to_the_same_score(shop, capsys):
+    arguments = ["tune", *quick(shop, "lightgcn", 4), "model.encoder.init=0.05", "--out", "study"]
+    cli(*arguments, "--trials", 3)
+    cli(*arguments, "--trials", 9)
+    out, err = capsys.readouterr()
+    trials = [line.split("  ")[1] for line in err.splitlines() if line.startswith("trial ")]
+    assert len(trials) == len(set(trials)) == 9 and "init" not in "".join(trials)
+    run = train(*shlex.split(out.splitlines()[-1])[2:])
+    assert f"{result(run)['valid']['ndcg@20']:.4f}" in out.splitlines()[-2]
+    assert yaml.safe_load((run / "config.yaml").read_text())["model"]["encoder"]["init"] == 0.05
+    with pytest.raises(SystemExit, match="other settings"):
+        cli(*arguments[:1], "seed=5", *arguments[1:])
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "conf/experiment/study").glob("*.yaml")), ids=lambda file: file.stem
+)
+def test_every_study_ends_in_a_report(file, shop):
+    cli(
+        "train",
+        f"experiment=study/{file.stem}",
+        *quick(shop, "", 1)[1:],
+        "seed=0",
+        "hydra.sweep.dir=study",
+    )
+    assert len(read_csv("study/report/table.csv")) >= 3

@@ -1,0 +1,79 @@
+import csv
+import json
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+ROOT = Path(__file__).parents[1]
+MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("*.yaml"))
+METHODS = ["ncl", "rgcf", "buir", "navip"]
+COMMAND = [sys.executable, "-m", "graphcf"]
+
+
+def communities(users=120, items=80, groups=4, inside=0.45, outside=0.01):
+    same = np.arange(users)[:, None] % groups == np.arange(items) % groups
+    return np.random.default_rng(0).random(same.shape) < np.where(same, inside, outside)
+
+
+def write_csv(path, rows, header=("user", "item")):
+    with Path(path).open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows([header, *rows])
+    return Path(path)
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def result(run):
+    return json.loads(Path(run, "result.json").read_text())
+
+
+def quick(shop, model="ncl", epochs=3):
+    """Arguments for a run of a few steps, in which NCL passes its warm-up."""
+    arguments = [f"model={model}", "data=file", f"data.path={shop}", "refit=false"]
+    arguments += [f"trainer.max_epochs={epochs}", "data.steps_per_epoch=4"]
+    return arguments + ["model.warm_up_epochs=1"] * (model == "ncl")
+
+
+def cli(*arguments):
+    """Run a command in this process, which saves importing torch again."""
+    from graphcf.cli import main
+
+    logging.getLogger("graphcf").handlers = []
+    main([str(each) for each in arguments])
+
+
+def train(*arguments, run="run"):
+    cli("train", *arguments, f"hydra.run.dir={run}")
+    return Path(run)
+
+
+def spawn(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+
+
+def whole_data(matrix, **settings):
+    """A DataModule that trains on all of a dense matrix."""
+    from graphcf.training import DataModule
+
+    return DataModule(path=csr_array(matrix), valid_share=0, test_share=0, **settings)
+
+
+def plain_trainer(**options):
+    from pytorch_lightning import Trainer
+
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    return Trainer(**quiet | {"enable_model_summary": False, "accelerator": "cpu"} | options)
+
+
+def weights(run):
+    import torch
+
+    return torch.load(Path(run, "checkpoints/last.ckpt"), "cpu", weights_only=True)["state_dict"]

@@ -1,0 +1,155 @@
+"""Several real processes over gloo, against one."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import (
+    METHODS,
+    cli,
+    communities,
+    quick,
+    read_csv,
+    result,
+    spawn,
+    train,
+    weights,
+    write_csv,
+)
+
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
+
+
+def assert_close(run, other):
+    for name, tensor in weights(run).items():
+        assert (tensor - weights(other)[name]).float().norm() <= 2e-3 * tensor.float().norm(), name
+    assert result(run)["test"] == pytest.approx(result(other)["test"], rel=2e-2, abs=2e-3)
+    one, two = (
+        [float(row["train/loss"]) for row in read_csv(each / "metrics.csv")]
+        for each in (run, other)
+    )
+    assert one == pytest.approx(two, rel=1e-3)
+
+
+def by_model(sweep):
+    return {result(file.parent)["model"]: file.parent for file in Path(sweep).glob("*/result.json")}
+
+
+def test_two_nodes_match_one_process(shop):
+    names = [*METHODS, "sgl", "xsimgcl", "directau", "softmax", "ease"]
+    sweep = ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/long.yaml").write_text("# @package _global_\ntrainer: {max_epochs: 12}\n")
+    sweep = [each for each in sweep if "max_epochs" not in each] + ["experiment=long"]
+    nodes = [
+        subprocess.Popen(
+            [
+                *TORCHRUN,
+                *meeting,
+                f"--node-rank={n}",
+                "-m",
+                "--",
+                "graphcf",
+                *sweep,
+                "hydra.sweep.dir=two",
+            ]
+        )
+        for n in range(2)
+    ]
+    try:
+        assert [node.wait(timeout=200) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    cli(*sweep, "hydra.sweep.dir=one")
+    one, two = by_model("one"), by_model("two")
+    assert set(two) == set(names) and {result(run)["ranks"] for run in two.values()} == {2}
+    for name in names[:-1]:
+        assert_close(two[name], one[name])
+
+
+def test_a_sweep_over_devices_with_the_flag_last(shop):
+    arguments = [
+        *quick(shop, "lightgcn,ncl"),
+        "trainer.devices=1,2",
+        "trainer.accelerator=cpu",
+        "logger=wandb",
+    ]
+    cli("train", *arguments, "hydra.sweep.dir=sweep", "-m")
+    runs = {
+        (result(f.parent)["model"], result(f.parent)["ranks"]): f.parent
+        for f in Path("sweep").glob("*/result.json")
+    }
+    assert len(runs) == 4 and all(
+        len(list(run.glob("wandb/offline-run-*"))) == 1 for run in runs.values()
+    )
+    for model in ("lightgcn", "ncl"):
+        assert_close(runs[model, 2], runs[model, 1])
+
+
+RECORDING = """
+import json, os, sys
+from pathlib import Path
+from graphcf.models import NCL
+
+class Recording(NCL):
+    def training_step(self, batch):
+        if os.environ.get("FAIL") == str(self.global_rank):
+            raise RuntimeError("this rank fails")
+        self.edges = batch.edges.tolist(), batch.whole.edges.tolist()
+        return super().training_step(batch)
+
+    def on_train_end(self):
+        state = {name: value.tolist() for name, value in self.state_dict().items()}
+        Path(f"rank{self.global_rank}.json").write_text(json.dumps([state, *self.edges]))
+"""
+
+
+@pytest.mark.parametrize(("users", "ranks"), [(10, 3), (1, 2)])
+def test_uneven_and_empty_shares_give_the_metrics_of_one_process(users, ranks):
+    Path("recording.py").write_text(RECORDING)
+    cells = communities(30, 40)
+    write_csv("train.csv", zip(*cells.nonzero(), strict=True))
+    write_csv(
+        "test.csv", zip(*(~cells & communities(30, 40, inside=0.7))[:users].nonzero(), strict=True)
+    )
+    arguments = [
+        *quick("train.csv"),
+        "data.test_path=test.csv",
+        "trainer.accelerator=cpu",
+        "model.learning_rate=1e-9",
+    ]
+    alone = train(*arguments, run="alone")
+    run = train(*arguments, f"trainer.devices={ranks}", "model._target_=recording.Recording")
+    assert (
+        result(run)["test"] == result(alone)["test"]
+        and result(run)["valid"] == result(alone)["valid"]
+    )
+    states, shares, wholes = zip(
+        *(json.loads(Path(f"rank{n}.json").read_text()) for n in range(ranks)), strict=True
+    )
+    assert all(state == states[0] for state in states)
+    assert sorted(edge for share in shares for edge in share) == sorted(wholes[0])
+
+
+def test_a_failed_rank_ends_the_job(shop):
+    Path("recording.py").write_text(RECORDING)
+    arguments = [
+        *quick(shop),
+        "trainer.devices=2",
+        "trainer.accelerator=cpu",
+        "model._target_=recording.Recording",
+    ]
+    done = spawn("train", *arguments, env=os.environ | {"FAIL": "1"})
+    assert (
+        done.returncode == 1
+        and "this rank fails" in done.stderr
+        and "the job was stopped" in done.stderr
+    )

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, communities, whole_data
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphcf.errors import UserError
+
+
+def epoch(data):
+    return torch.cat([batch.rows for batch in data.train_dataloader()], dim=1)
+
+
+def test_negatives_are_uniform_over_the_real_items_that_a_user_lacks():
+    torch.manual_seed(0)
+    cells = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1]])
+    users = torch.arange(5).repeat(1000)
+    drawn = Counter(
+        zip(users.tolist(), (whole_data(cells).graph.negatives(users) - 5).tolist(), strict=True)
+    )
+    assert set(drawn) == set(zip(*(cells == 0).nonzero(), strict=True))
+    assert all(
+        n == pytest.approx(1000 / (3 - cells[u].sum()), abs=60) for (u, _), n in drawn.items()
+    )
+
+
+@given(st.integers(0, 99), st.integers(1, 300))
+def test_an_epoch_has_every_edge_and_only_true_triples(seed, size):
+    torch.manual_seed(seed)
+    data = whole_data(np.random.default_rng(seed).random((20, 30)) < 0.3, batch_size=size)
+    (users, positives, negatives, edges), train, first = (
+        epoch(data).numpy(),
+        data.parts.train.toarray(),
+        data.graph.users,
+    )
+    assert train[users, positives - first].all() and not train[users, negatives - first].any()
+    assert (
+        set(edges) == set(range(data.graph.edges))
+        and (data.graph.right.numpy()[edges] == positives).all()
+    )
+    users, items = data.graph.unobserved(100)
+    assert len(users) > 50 and not train[users, items - first].any()
+
+
+def test_power_one_draws_users_evenly():
+    counts = epoch(whole_data(np.tri(9, 40, 10), edge_power=1))[0].bincount()
+    assert counts.max() - counts.min() <= 1
+
+
+def test_a_user_with_every_item_is_skipped_and_counted(caplog):
+    assert set(epoch(whole_data(np.array([[1, 0], [1, 1], [0, 1], [1, 1]])))[0].tolist()) == {0, 2}
+    assert "2 users have every item" in caplog.text
+    with pytest.raises(UserError, match="nothing to learn"):
+        epoch(whole_data(np.ones((3, 2))))
+
+
+def test_ranks_share_a_batch_without_overlap():
+    batch = next(iter(whole_data(communities(), batch_size=60).train_dataloader()))
+    shares = [replace(batch, rank=rank, ranks=3).edges.tolist() for rank in range(3)]
+    assert sorted(edge for share in shares for edge in share) == sorted(batch.edges.tolist())
+    assert [len(share) for share in shares] == [20] * 3
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads Linux's peak memory")
+def test_a_million_users_fit_in_a_gigabyte():
+    program = """
+import numpy as np, torch, scipy.sparse as sparse
+from measuring import peak_gb
+from graphcf.data.dataset import Dataset
+from graphcf.nn import Graph
+from graphcf.nn.denoising import cosine_reliability
+before, users = peak_gb(), np.arange(1_000_000)
+matrix = sparse.csr_array((np.ones(len(users)), (users, users * 7 % 300_000)))
+graph = Graph(Dataset(path=matrix).parts)
+graph.adjacency(cosine_reliability(torch.randn(graph.nodes, 64), graph.left, graph.right))
+print(graph.nodes, peak_gb() - before)
+"""
+    nodes, used = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=ROOT / "scripts"
+    ).split()
+    assert int(nodes) == 1_300_000 and float(used) < 1
