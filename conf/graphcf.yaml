@@ -31,7 +31,7 @@ hydra:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${hydra.runtime.choices.model}_${graphcf.token:}
   sweep:
     dir: outputs/sweep_${oc.env:GRAPHCF_SWEEP}
-    subdir: ${graphcf.job_folder:${hydra.job.override_dirname}}
+    subdir: ${graphcf.job_folder:${hydra.overrides.task},${oc.env:GRAPHCF_FIXED}}
   callbacks:
     summary:
       _target_: graphcf.experiment.sweep.Summary

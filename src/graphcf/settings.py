@@ -1,7 +1,7 @@
 """Classes whose annotated attributes are checked keyword arguments."""
 
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, Self, dataclass_transform
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -34,6 +34,8 @@ class Configurable:
     List it before a torch or Lightning base class.
     """
 
+    section: ClassVar[str] = ""  # where the command line has these settings
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         dataclass(cls, kw_only=True, eq=False, repr=False)
@@ -46,7 +48,7 @@ class Configurable:
 
     def __post_init__(self) -> None:
         for setting in fields(self):  # type: ignore[arg-type]
-            name = f"{type(self).__name__}'s {setting.name}"
+            name = self.section + setting.name
             setattr(self, setting.name, checked(name, getattr(self, setting.name), setting.type))
         self.check()
 

@@ -2,9 +2,11 @@ import shlex
 from datetime import date
 from pathlib import Path
 
+import hydra
 import pytest
 import yaml
 from helpers import MODELS, ROOT, cli, quick, read_csv, result, spawn, train, write_csv
+from omegaconf import OmegaConf
 
 import graphcf
 from graphcf.experiment.build import build, recipe
@@ -33,7 +35,6 @@ from graphcf.experiment.config import compose
         ("data=file", "data.path=purchases.csv"),
         ("data=file data.path=missing.csv", "missing.csv"),
         ("data.path=log.csv", "add data=file"),
-        ("model=blend data.valid_share=0", "needs a validation part"),
         ("model._target_=nowhere.Model", "Cannot import"),
         ("model.encoder.width=1000000000", "needs about .* GB.*model.encoder.width"),
         ("resume=.", "not a run folder"),
@@ -133,18 +134,10 @@ def test_launchers(launcher, shop):
 @pytest.mark.parametrize(
     ("launcher", "expected"), [("slurm", "tasks_per_node: 2"), ("gpus", "n_jobs: ")]
 )
-def test_other_launchers_compose(launcher, expected, capsys):
-    cli(
-        "train",
-        f"hydra/launcher={launcher}",
-        "trainer.devices=2",
-        "--cfg",
-        "hydra",
-        "-p",
-        "hydra.launcher",
-        "--resolve",
-    )
-    assert expected in capsys.readouterr().out
+def test_other_launchers_compose(launcher, expected):
+    with hydra.initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+        config = hydra.compose("graphcf", [f"hydra/launcher={launcher}", "trainer.devices=2"], True)
+    assert expected in OmegaConf.to_yaml(config.hydra.launcher, resolve=True)
 
 
 def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):

@@ -186,7 +186,8 @@ def test_many_users_need_no_propagation_and_no_more_memory(monkeypatch):
         assert sum(len(table) for table in recommender.stream(ids[:count])) == 10 * count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0]
+    # Only the list of names grows. All scores at once would take 120 MB.
+    assert peaks[1] - peaks[0] < 500_000
 
 
 def test_serving_imports_no_torch(run):

@@ -23,7 +23,9 @@ _USUAL_SHARE, _CARVED_SHARE = 0.1, 0.02
 
 
 class Dataset(Configurable):
-    """A preset, or files, frames or matrices of one's own. docs/configuration.md has each setting."""
+    """A preset, or one's own files, frames or matrices. docs/configuration.md has the settings."""
+
+    section = "data."
 
     preset: str | None = None
     path: Any = None

@@ -1,7 +1,7 @@
 """From a log's rows to distinct, filtered user-item pairs."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,7 @@ class Pairs:
         user_ids, users = _join([log.user_ids for log in each], [log.users for log in each])
         item_ids, items = _join([log.item_ids for log in each], [log.items for log in each])
         parts = np.repeat(np.array(list(logs), np.int8), [len(log.users) for log in each])
-        columns = {
+        columns: dict[str, Any] = {
             name: np.concatenate([getattr(log, name) for log in each])
             for name in ("ratings", "times", "propensities")
             if all(getattr(log, name) is not None for log in each)
@@ -57,8 +57,10 @@ class Pairs:
         return len(self.users)
 
     def __getitem__(self, rows: NDArray) -> "Pairs":
-        columns = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **columns)  # type: ignore[arg-type]
+        columns: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **columns)
 
     def keys(self) -> NDArray[np.int64]:
         return self.users.astype(np.int64) * len(self.item_ids) + self.items
@@ -69,12 +71,12 @@ class Pairs:
         return users, items, len(self)
 
     def merged(self) -> "Pairs":
-        """One row a pair, sorted. A repeat keeps its earliest part and time, its best propensity."""
+        """One row a pair, sorted. Repeats keep the first part and time, and the top propensity."""
         keys = self.keys()
         order = np.argsort(keys)
         firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         rules = {"parts": np.minimum, "times": np.minimum, "propensities": np.maximum}
-        columns = {
+        columns: dict[str, Any] = {
             name: rule.reduceat(column[order], firsts)
             for name, rule in rules.items()
             if (column := getattr(self, name)) is not None

@@ -88,7 +88,7 @@ class Split:
                 digest.update(matrix.indptr.astype("<i8"))
                 digest.update(matrix.indices.astype("<i4"))
         for values in (self.given_propensities or {}).values():
-            digest.update(values.astype("<f4"))
+            digest.update(values.astype("<f4").data)
         return digest.hexdigest()[:16]
 
 

@@ -12,6 +12,7 @@ from graphcf.experiment.config import PATHS, compose
 from graphcf.experiment.job import run_job
 from graphcf.reports.summary import caveats
 from graphcf.serve.recommender import Recommender, load
+from graphcf.terminal import show_messages
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +34,12 @@ def fit(
     Columns are found by their usual names unless given. `settings` takes any key of the command
     line, such as `{"trainer.max_epochs": 20}`. With `out`, the run folder is kept there.
     """
+    if not logging.getLogger().hasHandlers():
+        show_messages()
     settings = dict(settings or {})
     paths = {key: settings.pop(f"data.{key}", None) for key in PATHS} | {"path": source}
-    overrides = [
-        f"{key}={json.dumps(value, ensure_ascii=False) if not isinstance(value, str) else value}"
-        for key, value in settings.items()
-    ]
+    texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in settings.items()}
+    overrides = [f"{key}={text}" for key, text in texts.items()]
     config, _ = compose(["data=file", f"model={model}", f"seed={seed}", *overrides])
     columns = {"user": user, "item": item, "rating": rating, "time": time}
     config["data"] |= {key: value for key, value in columns.items() if value is not None}

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -31,28 +31,26 @@ def same_job(one: Config, other: Config) -> bool:
     return separate(one) == separate(other) and all(one[k] == other[k] for k in ("name", "seed"))
 
 
-def claim(folder: Path, config: Config) -> None:
-    """Write the config, unless that would take the folder from anything else."""
-    is_used = any((folder / name).exists() for name in ("config.yaml", *_PRODUCTS))
-    if is_used and not (
-        (folder / "config.yaml").exists() and same_job(read_config(folder), config)
-    ):
-        raise UserError(
-            f"{folder} holds another run or other files. Delete it, or choose another folder."
-        )
+@contextmanager
+def claimed(folder: Path, config: Config) -> Iterator[None]:
+    """Write the config, unless that takes the folder from anything else. Undo that on a refusal."""
+    file = folder / "config.yaml"
+    is_new = not file.exists()
+    if _has_products(folder) if is_new else not same_job(read_config(folder), config):
+        raise UserError(f"{folder} holds another run or other files. Choose another folder.")
     if not (folder / "result.json").exists():
-        write_text(
-            folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-        )
+        write_text(file, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    try:
+        yield
+    except UserError:
+        if is_new and not _has_products(folder):
+            file.unlink()
+            (folder / ".lock").unlink(missing_ok=True)
+        raise
 
 
-def release_if_unused(folder: Path) -> None:
-    """A job that was refused leaves nothing behind."""
-    if not any((folder / name).exists() for name in _PRODUCTS):
-        for name in ("config.yaml", ".lock"):
-            (folder / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            folder.rmdir()
+def _has_products(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _PRODUCTS)
 
 
 @contextmanager
@@ -61,14 +59,10 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
-        raise Busy(f"Another process is training in {folder}.") from None
+        raise UserError(f"Another process is training in {folder}.") from None
     except OSError as error:
         raise UserError(f"Cannot write in {folder}: {error.strerror}.") from error
     with lock:
         for draft in [*folder.glob(".*.part"), *folder.glob("checkpoints/.*.part")]:
             shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
         yield
-
-
-class Busy(UserError):
-    """The folder is in use, so nothing in it may be touched."""

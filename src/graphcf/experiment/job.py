@@ -22,19 +22,13 @@ from graphcf.training.run import run
 def run_job(config: Config, folder: Path, **sources: Any) -> None:
     """`sources` are data frames or matrices that stand in for the config's paths."""
     ranks, rank = hardware.local_ranks(recipe(config).trainer), hardware.launched_rank()
-    if not rank:
-        folders.claim(folder, config)
-    try:
+    with nullcontext() if rank else folders.claimed(folder, config):
         if ranks == 1 or rank is not None:
             _run_here(config, folder, sources)
         elif sources:
             raise UserError("Several devices need the data in a file. Save it as Parquet first.")
         else:
             _run_ranks(folder, ranks)
-    except UserError as error:
-        if not rank and not isinstance(error, folders.Busy):
-            folders.release_if_unused(folder)
-        raise
 
 
 def _run_here(config: Config, folder: Path, sources: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 def run_sweep_job(config: Config, folder: Path) -> None:
     from graphcf.experiment.job import run_job
+    from graphcf.training.hardware import launched_rank
 
     log.info("\nJob %s", folder.name)
     if config["logger"].get("group", "") is None:
@@ -39,6 +40,9 @@ def run_sweep_job(config: Config, folder: Path) -> None:
         text = str(error) if isinstance(error, UserError) else traceback.format_exc()
         log.error("Error: %s", text)
         write_text(folder / "error.txt", text)
+        if launched_rank() is not None and not isinstance(error, UserError):
+            # The other ranks are still inside this job, so this one must not start the next.
+            raise
 
 
 @contextmanager
@@ -82,5 +86,5 @@ class Summary(Callback):
             )
         if failed:
             sys.exit(
-                f"Error: {failed} of {finished + failed} jobs failed. Run the same command to retry them."
+                f"Error: {failed} of {finished + failed} jobs failed. Run it again to retry them."
             )

@@ -17,35 +17,32 @@ from omegaconf import DictConfig, OmegaConf
 from graphcf import terminal
 from graphcf.errors import UserError
 from graphcf.experiment import folders
+from graphcf.experiment.arguments import explained, for_hydra
 from graphcf.experiment.config import (
     CONF,
     Config,
     digest,
-    explained,
-    for_hydra,
     own_configs,
     resolved,
 )
 
 log = logging.getLogger(__name__)
 
-_SWEEP_FLAGS = ("-m", "--multirun")
-
 
 def main(arguments: Sequence[str]) -> None:
     if resume := [each for each in arguments if each.startswith("resume=")]:
         rest = [each for each in arguments if each not in resume]
         return _resume(Path(resume[-1].removeprefix("resume=").strip("'\"")), rest)
-    flags = [each for each in arguments if each in _SWEEP_FLAGS]
-    rest = for_hydra([each for each in arguments if each not in flags], sweep=bool(flags))
+    arguments = for_hydra(arguments, sweep=not {"-m", "--multirun"}.isdisjoint(arguments))
+    settings = [each for each in arguments if "=" in each and not each.startswith("-")]
     # The same sweep gets the same folder, however it is launched, and so skips finished jobs.
-    key = digest(" ".join(sorted(each for each in rest if not each.startswith("hydra"))))
-    os.environ |= {"GRAPHCF_SWEEP": key, "HYDRA_FULL_ERROR": "1"}
-    # argparse takes settings only in one piece.
-    settings = [each for each in rest if "=" in each and not each.startswith("-")]
-    sys.argv[1:] = (
-        own_configs() + settings + flags + [each for each in rest if each not in settings]
+    os.environ["GRAPHCF_SWEEP"] = digest(
+        " ".join(sorted(s for s in settings if not s.startswith("hydra")))
     )
+    os.environ["GRAPHCF_FIXED"] = " ".join(s.partition("=")[0] for s in settings if "," not in s)
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    # argparse takes settings only in one piece.
+    sys.argv[1:] = own_configs() + settings + [each for each in arguments if each not in settings]
     try:
         with explained():
             hydra.main(str(CONF), "graphcf", version_base="1.3")(_task)()

@@ -27,6 +27,7 @@ from graphcf.training.run import blended, score
 
 try:
     import optuna
+    from optuna.storages.journal import JournalFileBackend
     from optuna.trial import TrialState
 except ImportError as error:
     raise UserError('Tuning needs Optuna. In the checkout, run: pip install ".[tune]"') from error
@@ -82,7 +83,7 @@ def _open_study(folder: Path, config: Config, fingerprint: str) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The folder is locked already, and the journal's own lock would outlive a kill.
     (folder / "study.log.lock").unlink(missing_ok=True)
-    journal = optuna.storages.journal.JournalFileBackend(str(folder / "study.log"))
+    journal = JournalFileBackend(str(folder / "study.log"))
     study = optuna.create_study(
         storage=optuna.storages.JournalStorage(journal),
         pruner=optuna.pruners.MedianPruner(n_warmup_steps=config["trainer"]["max_epochs"] // 2),

@@ -145,7 +145,7 @@ def add_scaled(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
         parts.append(
             _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", operands[0].type, *operands)
         )
-    halves = [_shuffle(builder, *parts[half : half + 2], range(32)) for half in (0, 2)]
+    halves = [_shuffle(builder, parts[half], parts[half + 1], range(32)) for half in (0, 2)]
     return _shuffle(builder, halves[0], halves[1], range(64))
 
 

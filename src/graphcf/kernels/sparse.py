@@ -46,9 +46,8 @@ def product(
                             total = add_scaled(total, values[entry] * np.float32(live), vector)
                     else:
                         for entry in entries:
-                            prefetch(
-                                x, columns[np.uint64(min(np.int64(entry) + _AHEAD, last))], start
-                            )
+                            ahead = np.uint64(min(entry + _AHEAD, last))
+                            prefetch(x, columns[ahead], start)
                             total = add_scaled(total, values[entry], load(x, columns[entry], start))
                     store(out, row, start, total * splat(scale))
 
@@ -56,7 +55,7 @@ def product(
 @njit(cache=True, parallel=True)
 def edge_dot(x: NDArray, left: NDArray, right: NDArray, out: NDArray) -> None:
     for edge in prange(len(out)):
-        ahead = min(np.int64(edge) + _AHEAD, len(out) - 1)
+        ahead = min(edge + _AHEAD, len(out) - 1)
         total = splat(0.0)
         for start in range(0, x.shape[1], LANES):
             prefetch(x, left[ahead], start)

@@ -19,6 +19,8 @@ from graphcf.settings import Configurable, Positive, Weight
 class Ranker(Configurable, LightningModule):
     """Anything that ends as a scorer."""
 
+    section = "model."
+
     def setup(self, stage: str) -> None:
         if not hasattr(self, "graph"):
             self.build(self.trainer.datamodule.graph)  # type: ignore[attr-defined]

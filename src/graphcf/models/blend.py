@@ -17,9 +17,9 @@ def best_weight(first: Scorer, second: Scorer, holdout: Holdout, monitor: str) -
 
     def rank(rows: slice) -> None:
         seen = holdout.seen[rows]
-        both = blend.standardised(Queries(holdout.users[rows]), seen)
+        one, other = blend.standardised(Queries(holdout.users[rows]), seen)
         for index, weight in enumerate(WEIGHTS):
-            lists[index, rows] = top_by_score(blend.mix(*both, weight), seen, max(KS)).items
+            lists[index, rows] = top_by_score(blend.mix(one, other, weight), seen, max(KS)).items
 
     in_blocks(rank, len(holdout.users))
     return WEIGHTS[int(np.argmax([holdout.curves(each)[monitor] for each in lists]))]

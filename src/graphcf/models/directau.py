@@ -10,7 +10,7 @@ from graphcf.settings import Count, Weight
 
 
 class DirectAU(Model):
-    """No negatives: pairs are drawn together on the unit sphere, and each side is spread over it."""
+    """No negatives: pairs are drawn together on the unit sphere, and each side spreads out."""
 
     uniformity_weight: Weight = 2.0
     anchors: Count = 2048

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from graphcf import ops
 from graphcf.errors import UserError
 from graphcf.models.base import Model
-from graphcf.nn import Batch, Encoding, Graph, bpr, info_nce, kmeans, l2
+from graphcf.nn import Batch, Encoding, Graph, bpr, info_nce, kmeans, l2, side_info_nce
 from graphcf.settings import Count, Positive, Weight, Whole
 
 log = logging.getLogger(__name__)
@@ -47,11 +47,10 @@ class NCL(Model):
         """The E-step. Rank 0's result holds for all, since a GPU's sums vary in their last bits."""
         self.warm = bool(self.prototype_weight) and self.current_epoch >= self.warm_up_epochs
         if self.warm:
-            results = map(kmeans, self.graph.sides(self.encoder.layer_zero()), self.counts)
-            for state, sides in zip(
-                (self.centroids, self.clusters), zip(*results, strict=True), strict=True
-            ):
-                state.copy_(self.trainer.strategy.broadcast(torch.cat(sides)))
+            sides = self.graph.sides(self.encoder.layer_zero())
+            centroids, clusters = zip(*map(kmeans, sides, self.counts), strict=True)
+            self.centroids.copy_(self.trainer.strategy.broadcast(torch.cat(centroids).cpu()))
+            self.clusters.copy_(self.trainer.strategy.broadcast(torch.cat(clusters).cpu()))
 
     def training_step(self, batch: Batch) -> Tensor:
         encoding = self.encoder(batch, tap=self.structural_layer if self.structural_weight else 0)
@@ -65,19 +64,15 @@ class NCL(Model):
 
     def structural(self, encoding: Encoding, batch: Batch) -> Tensor:
         """NCE(E_k[n], E_0[n]; E_0 of every node on n's side)."""
-        nodes = torch.cat([batch.users, batch.positives])
-        anchors = ops.gather(encoding.layers[self.structural_layer], nodes).chunk(2)
-        keys, targets = (
-            self.graph.sides(encoding.layers[0]),
-            (batch.users, batch.positives - self.graph.users),
-        )
-        users, items = map(info_nce, anchors, keys, targets, [self.temperature] * 2)
+        hop, own = encoding.layers[self.structural_layer], encoding.layers[0]
+        users, items = side_info_nce(hop, own, self.graph, batch, self.temperature)
         return self.structural_weight * (users + self.structural_item_weight * items)
 
     def prototype(self, encoding: Encoding, batch: Batch) -> Tensor:
         """NCE(E_0[n], n's centroid; all centroids of n's side)."""
-        nodes = torch.cat([batch.users, batch.positives])
-        anchors = ops.gather(encoding.layers[0], nodes).chunk(2)
-        keys, targets = self.centroids.split(self.counts), self.clusters[nodes].chunk(2)
-        users, items = map(info_nce, anchors, keys, targets, [self.temperature] * 2)
+        sides = zip((batch.users, batch.positives), self.centroids.split(self.counts), strict=True)
+        users, items = (
+            info_nce(ops.gather(encoding.layers[0], n), keys, self.clusters[n], self.temperature)
+            for n, keys in sides
+        )
         return self.prototype_weight * (users + self.prototype_item_weight * items)

@@ -12,7 +12,7 @@ from graphcf.serve.scorers import DotScorer, Queries, Scorer
 
 
 def rank_holdout(scorer: Scorer, holdout: Holdout, device: torch.device) -> NDArray:
-    """Every user's list, on every rank. No user is repeated to fill a share, so scores are exact."""
+    """Every user's list, on every rank. None is repeated to fill a share, so scores are exact."""
     together = distributed.is_available() and distributed.is_initialized()
     rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
     mine = np.array_split(np.arange(len(holdout.users)), ranks)[rank]

@@ -34,13 +34,9 @@ class RGCF(Model):
             graph = self.graph
             users, items = graph.unobserved(graph.edges)
             reliability = cosine_reliability(self.encoder.layer_zero(), users, items)
-            best = reliability.topk(min(round(self.added_share * graph.edges), len(users))).indices
-            best = best.sort().values
-            left, right = (
-                torch.cat([graph.left, users[best]]),
-                torch.cat([graph.right, items[best]]),
-            )
-            self.diverse = ops.Pattern(left, right, graph.nodes)
+            count = min(round(self.added_share * graph.edges), len(users))
+            best = reliability.topk(count).indices.sort().values
+            self.diverse = graph.with_edges(users[best], items[best])
 
     def training_step(self, batch: Batch) -> Tensor:
         encoding = self.encoder(batch)
@@ -55,9 +51,8 @@ class RGCF(Model):
         """NCE(z_u, z'_u; z' of all users), with z' from the diversity graph."""
         x, added = encoding.layers[0], slice(self.graph.edges, None)
         reliability = cosine_reliability(x, self.diverse.left[added], self.diverse.right[added])
-        adjacency = self.encoder.normalised(
-            torch.cat([encoding.weights, reliability]), self.diverse
-        )
+        weights = torch.cat([encoding.weights, reliability])
+        adjacency = self.encoder.normalised(weights, self.diverse)
         is_user = torch.arange(len(x), device=x.device) < self.graph.users
         keys = self.encoder.propagate(adjacency, x, is_user)[0][: self.graph.users]
         anchors = ops.gather(encoding.output, batch.users)

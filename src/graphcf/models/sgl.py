@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from graphcf import ops
 from graphcf.models.base import Model
-from graphcf.nn import Batch, Encoding, bpr, info_nce, l2
+from graphcf.nn import Batch, Encoding, bpr, l2, side_info_nce
 from graphcf.settings import Count, Positive, Share, Weight
 
 
@@ -33,10 +32,9 @@ class SGL(Model):
 
     def contrast(self, encoding: Encoding, batch: Batch) -> Tensor:
         """NCE(z'_n, z''_n; z'' of every node on n's side), for users and for items."""
-        x, nodes = encoding.layers[0], torch.cat([batch.users, batch.positives])
-        one, other = (self.encoder.normalised(encoding.weights * kept) for kept in self.kept)
-        anchors = ops.gather(self.encoder.propagate(one, x, batch.mask(len(x)))[0], nodes).chunk(2)
-        keys = self.graph.sides(self.encoder.propagate(other, x)[0])
-        targets = batch.users, batch.positives - self.graph.users
-        users, items = map(info_nce, anchors, keys, targets, [self.temperature] * 2)
+        x = encoding.layers[0]
+        first, second = (self.encoder.normalised(encoding.weights * kept) for kept in self.kept)
+        one, _ = self.encoder.propagate(first, x, batch.mask(len(x)))
+        other, _ = self.encoder.propagate(second, x)
+        users, items = side_info_nce(one, other, self.graph, batch, self.temperature)
         return users + items

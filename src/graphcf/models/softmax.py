@@ -22,9 +22,8 @@ class SampledSoftmax(Model):
         # Rows meet in groups, so that cost grows with the batch and not with its square.
         groups = batch.groups(self.negatives)
         nodes = [rows for each in groups for rows in (each.users, each.whole.positives)]
-        units = F.normalize(ops.gather(encoding.output, torch.cat(nodes))).split(
-            [len(n) for n in nodes]
-        )
+        vectors = ops.gather(encoding.output, torch.cat(nodes))
+        units = F.normalize(vectors).split([len(each) for each in nodes])
         losses = []
         for group, users, items in zip(groups, units[::2], units[1::2], strict=True):
             positive = (users * group.share(items)).sum(dim=1) / self.temperature

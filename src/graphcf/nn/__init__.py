@@ -4,7 +4,7 @@ from graphcf.nn.batch import Batch
 from graphcf.nn.encoder import Encoder, Encoding
 from graphcf.nn.graph import Graph
 from graphcf.nn.kmeans import kmeans
-from graphcf.nn.losses import alignment, bpr, info_nce, l2, uniformity
+from graphcf.nn.losses import alignment, bpr, info_nce, l2, side_info_nce, uniformity
 
 __all__ = [
     "Batch",
@@ -16,5 +16,6 @@ __all__ = [
     "info_nce",
     "kmeans",
     "l2",
+    "side_info_nce",
     "uniformity",
 ]

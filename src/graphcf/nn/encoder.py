@@ -1,8 +1,9 @@
-"""Layer-0 inputs, edge weights, normalisation and depth: the half of a method that is not a loss."""
+"""Layer-0 inputs, edge weights, normalisation and depth: all of a method but its loss."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from graphcf import ops
@@ -11,7 +12,7 @@ from graphcf.evaluation.reliability import held_out_reliability
 from graphcf.nn.batch import Batch
 from graphcf.nn.denoising import cosine_reliability, denoised
 from graphcf.nn.graph import Graph
-from graphcf.settings import Configurable, Count, Positive, Unit, Whole
+from graphcf.settings import Configurable, Count, Positive, Unit
 
 # Cosine reliabilities centre on 0.6; held-out ones are spread evenly.
 _THRESHOLDS = {"cosine": 0.45, "held_out": 0.05}
@@ -28,8 +29,10 @@ class Encoding(NamedTuple):
 class Encoder(Configurable, nn.Module):
     """Z = mean(X, PX, ..., P^depth X). docs/methods/composing.md explains each setting."""
 
+    section = "model.encoder."
+
     width: Count = 64
-    depth: Whole = 3
+    depth: Annotated[int, Field(ge=0, le=64)] = 3
     init: Positive | Literal["xavier"] = 0.1
     inputs: Literal["table", "structural", "structural_sum"] = "table"
     skip_inputs: bool = False
@@ -95,7 +98,7 @@ class Encoder(Configurable, nn.Module):
         directed entries to drop, and `noise` moves every propagated layer by that length.
         """
         x = self.layer_zero(table)
-        weights = self.training_weights if self.training else self.scoring_weights
+        weights: Tensor = self.training_weights if self.training else self.scoring_weights
         if self.denoising != "none" and self.reliability == "cosine":
             weights = weights * self._denoise(
                 cosine_reliability(x, self.graph.left, self.graph.right)

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from graphcf import ops
 from graphcf.nn.batch import Batch
+from graphcf.nn.graph import Graph
 
 
 def bpr(z: Tensor, batch: Batch, weights: Tensor | None = None) -> Tensor:
@@ -27,6 +28,18 @@ def info_nce(anchors: Tensor, keys: Tensor, targets: Tensor, temperature: float)
     anchors, keys = F.normalize(anchors), F.normalize(keys)
     positive = (anchors * ops.gather(keys, targets)).sum(dim=1) / temperature
     return (ops.logsumexp_dot(anchors, keys, 1 / temperature) - positive).mean()
+
+
+def side_info_nce(
+    one: Tensor, other: Tensor, graph: Graph, batch: Batch, temperature: float
+) -> tuple[Tensor, Tensor]:
+    """NCE(one[n], other[n]; all of `other` on n's side), for the batch's users and positives."""
+    users, items = ops.gather(one, torch.cat([batch.users, batch.positives])).chunk(2)
+    user_keys, item_keys = graph.sides(other)
+    return (
+        info_nce(users, user_keys, batch.users, temperature),
+        info_nce(items, item_keys, batch.positives - graph.users, temperature),
+    )
 
 
 def alignment(a: Tensor, b: Tensor) -> Tensor:

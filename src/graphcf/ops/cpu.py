@@ -16,7 +16,7 @@ from graphcf.ops.pattern import Pattern
 def _threads() -> int:
     """Follow torch's thread count."""
     wanted = torch.get_num_threads()
-    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
     numba.set_num_threads(threads)
     # Numba's first call resets the OpenMP pool that it shares with torch.
     if torch.get_num_threads() != wanted:

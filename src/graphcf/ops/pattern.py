@@ -31,6 +31,10 @@ class Pattern(nn.Module):
         for name, array in arrays.items():
             self.register_buffer(name, array.int(), persistent=False)
 
+    def with_edges(self, left: Tensor, right: Tensor) -> "Pattern":
+        """A larger pattern, whose last edges are these."""
+        return Pattern(torch.cat([self.left, left]), torch.cat([self.right, right]), self.nodes)
+
 
 class Adjacency(NamedTuple):
     """A matrix on a pattern. `transposed` holds the values of its transpose."""

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 _COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "recall@50", "coverage@20")
+_JOB_COLUMNS = ("recall@20", "ndcg@20")
 
 
 def caveats(result: dict[str, Any]) -> list[str]:
@@ -27,19 +28,14 @@ def caveats(result: dict[str, Any]) -> list[str]:
 
 def show_run(folder: Path) -> None:
     console, result = _console(), json.loads((folder / "result.json").read_bytes())
-    table = Table(
-        "",
-        *(Column(name, justify="right") for name in _COLUMNS),
-        box=box.SIMPLE_HEAD,
-        padding=(0, 1, 0, 0),
-    )
+    columns = (Column(name, justify="right") for name in _COLUMNS)
+    table = Table("", *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
     for part in ("valid", "test", "popularity"):
         if result[part]:
             table.add_row(part, *(f"{result[part][name]:.4f}" for name in _COLUMNS))
     epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
-    console.print(
-        f"\n{result['model']} on {result['dataset']}{epoch}, trained in {result['seconds']['train']:.1f} s"
-    )
+    seconds = result["seconds"]["train"]
+    console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {seconds:.1f} s")
     if table.row_count:
         console.print(table)
     for caveat in caveats(result):
@@ -49,43 +45,38 @@ def show_run(folder: Path) -> None:
     with suppress(ValueError):
         folder = folder.relative_to(Path.cwd())
     saved = "refitted on all the data" if result["refitted"] else "as scored"
-    console.print(
-        f"The model is saved {saved}. Next: graphcf recommend {shlex.quote(str(folder))} --out recs.csv",
-        soft_wrap=True,
-    )
+    command = f"graphcf recommend {shlex.quote(str(folder))} --out recs.csv"
+    console.print(f"The model is saved {saved}. Next:\n{command}", soft_wrap=True)
 
 
 def show_jobs(sweep: Path) -> tuple[int, int]:
     """List a sweep's jobs, and return how many finished and how many did not."""
-    table = Table(
-        Column("job", overflow="fold"), "recall@20", "ndcg@20", "seconds", box=box.SIMPLE_HEAD
-    )
+    table = Table(Column("job", overflow="fold"), *_JOB_COLUMNS, "seconds", box=box.SIMPLE_HEAD)
+    jobs = {
+        file.parent for name in ("config.yaml", "error.txt") for file in sweep.glob(f"*/{name}")
+    }
     console, errors = _console(), []
-    jobs = sorted(
-        {file.parent for name in ("config.yaml", "error.txt") for file in sweep.glob(f"*/{name}")}
-    )
-    for job in jobs:
-        if (job / "error.txt").exists() or not (job / "result.json").exists():
-            with suppress(FileNotFoundError):
-                errors.append(
-                    f"{job.name}: {(job / 'error.txt').read_text('utf-8').splitlines()[-1]}"
-                )
-                table.add_row(job.name, "failed")
-                continue
-            errors.append(f"{job.name}: unfinished")
-            table.add_row(job.name, "unfinished")
-            continue
-        result = json.loads((job / "result.json").read_bytes())
-        scores = (
-            f"{result['test'][name]:.4f}" if result["test"] else ""
-            for name in ("recall@20", "ndcg@20")
-        )
-        table.add_row(job.name, *scores, f"{result['seconds']['train']:.1f}")
+    for job in sorted(jobs):
+        if error := _failure(job):
+            errors.append(f"{job.name}: {error}")
+            table.add_row(job.name, "failed")
+        else:
+            result = json.loads((job / "result.json").read_bytes())
+            scores = [
+                f"{result['test'][name]:.4f}" if result["test"] else "" for name in _JOB_COLUMNS
+            ]
+            table.add_row(job.name, *scores, f"{result['seconds']['train']:.1f}")
     console.print(f"\nTest scores of the jobs in {sweep}", soft_wrap=True)
     console.print(table)
     for error in errors:
         console.print(error, style="red", soft_wrap=True)
     return len(jobs) - len(errors), len(errors)
+
+
+def _failure(job: Path) -> str | None:
+    if (job / "error.txt").exists():
+        return (job / "error.txt").read_text("utf-8")
+    return None if (job / "result.json").exists() else "It did not finish."
 
 
 def _show_example(console: Console, folder: Path) -> None:

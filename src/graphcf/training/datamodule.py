@@ -20,8 +20,8 @@ _MIN_BATCH = 64
 class DataModule(Dataset, LightningDataModule):
     """Serves a data set's BPR triples and its graph.
 
-    A step propagates the whole graph whatever its batch, so by default an epoch is a fixed number of
-    large steps, and time grows with the edges and not with their square.
+    A step propagates the whole graph whatever its batch, so by default an epoch is a fixed number
+    of large steps, and time grows with the edges and not with their square.
     """
 
     batch_size: Count | None = None

@@ -71,18 +71,21 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
     if not capture and not type(model).__module__.startswith("graphcf."):
         log.info("Your model trains eagerly. If its step only does tensor work, set capture=true.")
         return alone
-    index = trainer["devices"][0] if isinstance(trainer["devices"], list) else 0
-    return alone | {"strategy": CapturedSteps(torch.device("cuda", index))}
+    return alone | {"strategy": CapturedSteps(_first_gpu(trainer))}
 
 
 def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None:
-    needed, remedy = model.memory(*split.train.shape, split.train.nnz)
+    needed, remedy = model.memory(split.train.shape[0], split.train.shape[1], split.train.nnz)
     if isinstance(model, Model) and trainer["accelerator"] == "cuda":
-        index = trainer["devices"][0] if isinstance(trainer["devices"], list) else 0
-        free = torch.cuda.get_device_properties(index).total_memory
+        free = torch.cuda.get_device_properties(_first_gpu(trainer)).total_memory
     else:
         free = psutil.virtual_memory().available // local_ranks(trainer)
     if needed > free:
         raise UserError(
             f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def _first_gpu(trainer: dict[str, Any]) -> torch.device:
+    devices = trainer["devices"]
+    return torch.device("cuda", devices[0] if isinstance(devices, list) else 0)

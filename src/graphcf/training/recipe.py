@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
+from pydantic import Field
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -55,7 +56,7 @@ class Recipe(Configurable):
 
     name: str
     dataset: str
-    seed: Whole
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
     monitor: Literal[CURVES]  # type: ignore[valid-type]
     patience: Count | None
     blend: Unit | Literal["auto"]
@@ -103,7 +104,11 @@ class Recipe(Configurable):
         callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
         with _quiet_lightning():
             trainer = self._trainer(model, data, callbacks, curves)
-            trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)
+            try:
+                trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)
+            except SystemExit as stop:
+                # Lightning answers Ctrl-C by leaving the interpreter, a notebook's too.
+                raise stop.__context__ or stop from None
         if best.weights:
             model.load_state_dict(best.weights)
         device = trainer.strategy.root_device
@@ -111,15 +116,15 @@ class Recipe(Configurable):
         return Fitted(model.to(device).scorer(), device, trainer.global_step, best.epoch)
 
     def _trainer(self, model: Model, data: DataModule, callbacks: list, curves: Curves) -> Trainer:
-        options = _QUIET | self.trainer | hardware.placement(self.trainer, model, self.capture)
+        options: dict[str, Any] = _QUIET | self.trainer
+        options |= hardware.placement(self.trainer, model, self.capture)
         options["plugins"].append(AtomicIO(data.parts.fingerprint))
         if options["enable_progress_bar"] and not hardware.launched_rank():
             callbacks.append(ShowProgress(curves, self.monitor))
         callbacks += options.get("callbacks") or []
+        options |= {"callbacks": callbacks, "logger": False, "enable_progress_bar": False}
         try:
-            return Trainer(
-                **options | {"callbacks": callbacks, "logger": False, "enable_progress_bar": False}
-            )
+            return Trainer(**options)
         except (MisconfigurationException, ValueError, TypeError) as error:
             raise UserError(f"A trainer setting is wrong: {error}") from error
 

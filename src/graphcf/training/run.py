@@ -17,7 +17,6 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
 from graphcf.data.split import Split
-from graphcf.errors import UserError
 from graphcf.evaluation.holdout import CURVES, Holdout, Scores
 from graphcf.models import GFCF, Ranker
 from graphcf.models.blend import best_weight
@@ -51,8 +50,6 @@ def run(
             json.loads(done.read_bytes())["data"]["fingerprint"], split.fingerprint, done
         )
         return log.info("%s is already finished. Delete it to train it again.", folder)
-    if recipe.blend == "auto" and not split.valid.nnz:
-        raise UserError("blend=auto needs a validation part. Give a weight, such as blend=0.5.")
     writes = not hardware.launched_rank()
     logger, status = make_logger() if writes else None, "failed"
     try:
@@ -97,6 +94,9 @@ def blended(fitted: Fitted, recipe: Recipe, data: DataModule) -> Fitted:
     graph_filter, weight = GFCF(), recipe.blend
     graph_filter.build(data.graph)
     first, second = fitted.scorer, graph_filter.scorer()
+    if weight == "auto" and not data.parts.valid.nnz:
+        log.warning("There is no validation part to choose the blend on, so it is half and half.")
+        weight = 0.5
     if isinstance(weight, str):
         holdout = Holdout(data.parts, "valid", data.valid_users)
         weight = best_weight(first, second, holdout, recipe.monitor)

@@ -10,6 +10,8 @@ from graphcf.nn import Batch, Graph
 
 log = logging.getLogger(__name__)
 
+_ONE = 2**24
+
 
 class Triples:
     """Edges are drawn in proportion to d_u^-power. At power 0 an epoch has every edge."""
@@ -28,7 +30,8 @@ class Triples:
         if full.any():
             log.warning("%d users have every item, and are skipped in training.", full.sum())
         chances = (degrees.double() ** -power * ~full).repeat_interleave(degrees).cumsum(dim=0)
-        self.bounds = chances / chances[-1] * (size * steps)
+        # In fixed point, which is exact on every device.
+        self.bounds = (chances / chances[-1] * (size * steps) * _ONE).long()
 
     def __len__(self) -> int:
         return self.steps
@@ -38,7 +41,7 @@ class Triples:
         graph, count, device = self.graph, self.size * self.steps, self.graph.left.device
         self.bounds = self.bounds.to(device)
         # Evenly spaced draws from one random start keep the edges sorted for `negatives`.
-        reached = (self.bounds + torch.rand((), device=device)).int().clamp_(max=count)
+        reached = ((self.bounds + (torch.rand((), device=device) * _ONE).long()) // _ONE).int()
         repeats = reached.diff(prepend=reached.new_zeros(1))
         edges = torch.repeat_interleave(repeats, output_size=count)
         users = graph.left[edges]

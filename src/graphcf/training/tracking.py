@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 class WandbRun(Logger):
     """Sends numbers and the config. Lightning's logger would share one run among a sweep's jobs."""
 
-    def __init__(self, save_dir: str, mode: str | None = None, **options: Any) -> None:
+    def __init__(self, save_dir: str, mode: Any = None, **options: Any) -> None:
         import wandb
 
         super().__init__()
@@ -30,17 +30,16 @@ class WandbRun(Logger):
         options |= {"id": id_file.read_text(), "dir": folder, "settings": private}
         options["name"] = options.get("name") or folder.name
         mode = mode or os.environ.get("WANDB_MODE") or ("online" if _logged_in() else "offline")
+        resume: Any = "allow" if mode == "online" else None
         try:
-            self.run = wandb.init(
-                mode=mode, resume="allow" if mode == "online" else None, **options
-            )  # type: ignore[arg-type]
+            self.run = wandb.init(mode=mode, resume=resume, **options)
         except wandb.Error as error:
             log.warning("W&B is not reachable (%s), so this run is kept offline.", error)
             self.run = wandb.init(mode="offline", **options)
         if self.run.offline:
             path = shlex.quote(str(Path(self.run.dir).parent))
             log.info("W&B is offline. To upload this run: wandb login && wandb sync %s", path)
-        self.first_step = self.run.starting_step
+        self.first_step = self.run.step if self.run.resumed else 0
 
     @property
     def name(self) -> str:

@@ -1,0 +1,73 @@
+"""What users type, made fit for Hydra's grammar, and Hydra's errors, made fit for users."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from graphcf.errors import UserError, suggest
+
+_FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
+_FILES = {"data.path", "data.valid_path", "data.test_path"}
+_COLUMNS = {"data.user", "data.item", "data.rating", "data.time", "data.propensity"}
+_HYDRAS_OWN = re.compile(r"""["']|null$|.*\$\{""")
+
+
+def for_hydra(arguments: Sequence[str], sweep: bool = False) -> list[str]:
+    """Quote paths and column names, which Hydra's grammar would refuse or turn into numbers."""
+    result = []
+    for argument in arguments:
+        key, _, value = argument.partition("=")
+        is_text = key in _FOLDERS | _FILES or (key in _COLUMNS and not value.isdigit())
+        if is_text and value and not _HYDRAS_OWN.match(value):
+            values = value.split(",") if sweep and key not in _FOLDERS else [value]
+            argument = f"{key}={','.join(map(quoted, values))}"
+        # Any Trainer argument may be set, though the config lists few. `Recipe` checks the name.
+        result.append(f"++{argument}" if key.startswith("trainer.") else argument)
+    return result
+
+
+def quoted(text: str) -> str:
+    """Hydra wants backslashes doubled only before a quote."""
+    return "'" + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + (m[2] and "\\'"), text) + "'"
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn Hydra's errors into short ones that name the nearest valid choice."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if not error.options:
+            raise UserError(str(error).splitlines()[0]) from error
+        hint = suggest(name, error.options)
+        raise UserError(
+            f"There is no {group} '{name}'.{hint} Choose from: {', '.join(error.options)}."
+        ) from error
+    except OverrideParseException as error:
+        raise UserError(
+            f"Cannot understand {error.override}. Write settings as key=value, and quote a value "
+            """with spaces or symbols twice: "key='some value'" """
+        ) from error
+    except (HydraException, OmegaConfBaseException) as error:
+        key = re.match("Could not override '(.*?)'", str(error))
+        node = getattr(error.__cause__, "parent_node", None)
+        if key and node is not None:
+            known = list(_keys(OmegaConf.to_container(node._get_root())))
+            elsewhere = [each for each in known if each.split(".")[-1] == key[1].split(".")[-1]]
+            hint = f" Did you mean '{elsewhere[0]}'?" if elsewhere else suggest(key[1], known)
+            raise UserError(f"There is no setting {key[1]}.{hint}") from error
+        raise UserError(str(error)) from error
+
+
+def _keys(tree: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in tree.items():
+        if key != "hydra":
+            yield prefix + key
+            if isinstance(value, dict):
+                yield from _keys(value, f"{prefix}{key}.")
