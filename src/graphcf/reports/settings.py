@@ -6,7 +6,7 @@ from typing import Any
 Settings = dict[str, Any]  # by dotted key, with hashable values
 
 _IDENTITY = {"name", "dataset", "seed"}
-_BOOKKEEPING = {"logger", "resume", "report", "capture", "search"}
+_BOOKKEEPING = {"logger", "report", "capture", "search"}
 _HARDWARE = {"devices", "num_nodes", "accelerator", "strategy", "enable_progress_bar"}
 _TRAINING_DATA = {"batch_size", "steps_per_epoch", "edge_power", "valid_users"}
 

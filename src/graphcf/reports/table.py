@@ -9,7 +9,7 @@ from graphcf.reports.grouping import Row, Score, Split
 SIGNIFICANCE = 0.05
 # With two seeds the test has one degree of freedom, and almost no power.
 SEEDS_TO_PAIR = 3
-USUAL_BASELINES = ("lightgcn", "mf", "bpr", "popularity")
+USUAL_BASELINES = ("lightgcn", "bpr_mf", "popularity")
 SELECTION_METRIC = "recall@20"
 
 

@@ -1,0 +1,64 @@
+"""Run the docs' commands and programs, page by page, in an empty folder."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, cli, write_csv
+
+from graphcf.data.presets import PRESETS
+from graphcf.experiment.build import build, recipe
+from graphcf.experiment.config import compose
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REAL_DATA = re.compile(rf"experiment=\w+/|data=({'|'.join(set(PRESETS) - {'demo'})})\b")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def run(line):
+    words = shlex.split(line.replace("python train.py", "graphcf train"), comments=True)
+    if words[:1] != ["graphcf"]:
+        return
+    if not REAL_DATA.search(line):
+        return cli(*words[1:])
+    # These need a download and minutes, so each swept value is only checked.
+    settings = [word.partition("=") for word in words if "=" in word]
+    for turn in range(max(value.count(",") for *_, value in settings) + 1):
+        picks = [f"{k}={v.split(',')[min(turn, v.count(','))]}" for k, _, v in settings]
+        config, _ = compose(picks)
+        assert build(config["model"], "model") and build(config["data"], "data") and recipe(config)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+def test_a_pages_commands_work(page, shop):
+    shutil.copy(shop, "purchases.csv")
+    write_csv("today.csv", [("newcomer", "i1"), ("u1", "i2")])
+    write_csv("products.csv", [("i1", "Tent")], ("sku", "name"))
+    Path("in-stock.txt").write_text("i1\ni2\ni3\n")
+    Path("recalled.txt").write_text("i2\n")
+    for language, text in blocks(page):
+        if named := re.match(r"# (\S+\.(?:py|yaml))\n", text):
+            Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(named[1]).write_text(text)
+        elif language == "python":
+            exec(text, {})
+        elif language == "sh":
+            for line in text.splitlines():
+                run(line)
+    for written in re.findall(r"^graphcf .*--out (\S+)", page.read_text("utf-8"), re.MULTILINE):
+        assert Path(written).exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
