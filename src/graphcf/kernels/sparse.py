@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graphcf.kernels.lanes import LANES, add_scaled, add_up, load, prefetch, splat, store
 
-_AHEAD = 16
+_AHEAD = 48  # entries; shorter leaves a table beyond the cache waiting for memory
 _ROW_BLOCK = 32
 
 
@@ -40,6 +40,8 @@ def product(
                     entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
                     if len(nonzero):
                         for entry in entries:
+                            coming = columns[np.uint64(min(entry + _AHEAD, last))]
+                            prefetch(x, coming * nonzero[np.uint32(coming)], start)
                             # Row 0 stands in, at weight 0, for rows of zeros: no branch to miss.
                             live = nonzero[np.uint32(columns[entry])]
                             vector = load(x, columns[entry] * live, start)

@@ -1,7 +1,11 @@
 """Where a job runs, and whether it fits there."""
 
+import ctypes
 import logging
 import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psutil
@@ -15,6 +19,8 @@ from graphcf.models import Model, Ranker
 from graphcf.training.capture import CapturedSteps
 
 log = logging.getLogger(__name__)
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 
 def launched_rank() -> int | None:
@@ -84,6 +90,25 @@ def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None
         raise UserError(
             f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}"
         )
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Let each step reuse the last one's buffers. glibc would hand them back to be zeroed anew."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        # The values that glibc's own tuning ends at, which the calls above switched off.
+        libc.mallopt(_M_MMAP_MAX, 2**16)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
 
 
 def _first_gpu(trainer: dict[str, Any]) -> torch.device:

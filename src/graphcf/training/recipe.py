@@ -102,7 +102,7 @@ class Recipe(Configurable):
             return Fitted(scorer, torch.device("cpu"), 0, 0)
         best = BestEpoch(self.monitor, self.patience, last_epoch)
         callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
-        with _quiet_lightning():
+        with _quiet_lightning(), hardware.reusing_memory():
             trainer = self._trainer(model, data, callbacks, curves)
             try:
                 trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)
