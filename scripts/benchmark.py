@@ -78,13 +78,15 @@ def main():
                 )
                 show("Rank and score all users", "RecBole", theirs["eval"], own["eval"])
                 show("Load data, build the graph", "RecBole", theirs["load"], own["load"])
-    costs = {}
+    # These ratios are near 1, so the models take turns and each counts with its best round.
+    turns = [*OURS_ALONE.items(), ("lightgcn", [])]
+    rounds = [{model: ours(model, 2048, own)["step"] for model, own in turns} for _ in range(3)]
+    best = {model: min(each[model] for each in rounds) for model, _ in turns}
     for model, settings in OURS_ALONE.items():
-        base, own = ours("lightgcn", 2048, []), ours(model, 2048, settings)
-        plain = ours(model, 2048, settings, slow_block, env={"GRAPHCF_OPS": "reference"})
-        show(f"{model} step, batch 2,048", "our plain-torch ops", plain["step"], own["step"])
-        costs[model] = own["step"] / base["step"]
-    print("\nIn LightGCN steps:", ", ".join(f"{name} {cost:.2f}" for name, cost in costs.items()))
+        plain = ours(model, 2048, settings, 3, env={"GRAPHCF_OPS": "reference"})
+        show(f"{model} step, batch 2,048", "our plain-torch ops", plain["step"], best[model])
+    costs = (f"{model} {best[model] / best['lightgcn']:.2f}" for model in OURS_ALONE)
+    print("\nIn LightGCN steps:", ", ".join(costs))
 
 
 if __name__ == "__main__":

@@ -3,5 +3,6 @@ defaults: [lightgcn]
 
 model:
   _target_: graphcf.models.DirectAU
-  uniformity_weight: 2.0
+  learning_rate: 0.01
+  uniformity_weight: 0.5
   anchors: 2048

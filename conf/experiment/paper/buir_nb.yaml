@@ -12,4 +12,4 @@ model:
   momentum: 0.995
   encoder: {width: 250, depth: 3, init: xavier}
 data: {train_share: 0.5, drop_cold_items: true, batch_size: 1024}
-trainer: {max_epochs: 120, check_val_every_n_epoch: 5}
+trainer: {max_epochs: 100, check_val_every_n_epoch: 5}

@@ -6,13 +6,14 @@ from torch import Tensor
 from graphcf import ops
 from graphcf.models.base import Model
 from graphcf.nn import Batch, alignment, l2, uniformity
-from graphcf.settings import Count, Weight
+from graphcf.settings import Count, Positive, Weight
 
 
 class DirectAU(Model):
     """No negatives: pairs are drawn together on the unit sphere, and each side spreads out."""
 
-    uniformity_weight: Weight = 2.0
+    learning_rate: Positive = 0.01
+    uniformity_weight: Weight = 0.5
     anchors: Count = 2048
 
     def training_step(self, batch: Batch) -> Tensor:

@@ -7,14 +7,16 @@ from torch import Tensor
 from graphcf import ops
 from graphcf.models.base import Model
 from graphcf.nn import Batch, l2
-from graphcf.settings import Count, Positive
+from graphcf.settings import Count, Positive, Weight
 
 
 class SampledSoftmax(Model):
     """NCE(z_u, z_i; other rows' positives). It trains on cosines and scores by inner product."""
 
-    temperature: Positive = 0.15
-    negative_weight: Positive = 1.0
+    learning_rate: Positive = 0.01
+    l2_weight: Weight | None = 0.0
+    temperature: Positive = 0.2
+    negative_weight: Positive = 0.7
     negatives: Count = 2048
 
     def training_step(self, batch: Batch) -> Tensor:
