@@ -34,7 +34,9 @@ def run(line):
         assert build(config["model"], "model") and build(config["data"], "data") and recipe(config)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
+)
 def test_a_pages_commands_work(page, shop):
     shutil.copy(shop, "purchases.csv")
     write_csv("today.csv", [("newcomer", "i1"), ("u1", "i2")])

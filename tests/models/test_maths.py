@@ -248,7 +248,9 @@ def test_directau():
 
 
 def test_sampled_softmax():
-    c = Case(models.SampledSoftmax(negatives=24, negative_weight=1, temperature=0.15, l2_weight=0.1))
+    c = Case(
+        models.SampledSoftmax(negatives=24, negative_weight=1, temperature=0.15, l2_weight=0.1)
+    )
     z = prop(c.W, c.S)
     halves = [nce(z[u], z[i], z[i], 0.15) for u, i in zip(c.u.chunk(2), c.i.chunk(2), strict=True)]
     c.check(softmax=sum(halves) / 2, l2=c.l2(c.W, False))

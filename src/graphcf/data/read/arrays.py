@@ -24,3 +24,10 @@ def as_one_value(data: bytes | memoryview, kind: pa.DataType) -> pa.Array:
     """View `data` as an array of one large string or large binary value."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
     return pa.Array.from_buffers(kind, 1, [None, offsets, pa.py_buffer(data)])
+
+
+def as_file(data: bytes | memoryview) -> pa.BufferReader:
+    """A copy that Arrow owns. Its threads abort the program if they free Python's at exit."""
+    copy = pa.allocate_buffer(len(data))
+    memoryview(copy).cast("B")[:] = data
+    return pa.BufferReader(copy)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from graphcf.data.read.arrays import as_one_value
+from graphcf.data.read.arrays import as_file, as_one_value
 from graphcf.data.read.columns import Request, usual_width
 from graphcf.data.read.content import MB
 from graphcf.data.read.lists import is_lists, read_lists
@@ -141,7 +141,7 @@ def _read_regular(data: bytes, separator: str, layout: Layout, name: str) -> Tab
     wanted = [str(at) for at in layout.positions.values()]
     try:
         cells = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body)),
+            as_file(body),
             pyarrow.csv.ReadOptions(column_names=[str(at) for at in range(layout.width)]),
             pyarrow.csv.ParseOptions(delimiter=separator),
             pyarrow.csv.ConvertOptions(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphcf.data.read.arrays import as_file
 from graphcf.data.read.columns import Request
 from graphcf.data.read.table import Layout, Table, cell_text
 from graphcf.errors import UserError
@@ -17,7 +18,7 @@ _MOST_ROWS = 1_000_000_000
 def read_parquet(data: bytes, request: Request, name: str) -> Table:
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(pa.BufferReader(data))
+    file = ParquetFile(as_file(data))
     if file.metadata.num_rows > _MOST_ROWS:
         raise UserError(f"Cannot read {name}: it has over {_MOST_ROWS:,} rows. Use a sample.")
     names = file.schema_arrow.names
