@@ -57,7 +57,7 @@ def time_graphcf(arguments, block, evaluate=False):
     if evaluate:
         model.to(device)
         result["eval"] = median_seconds(
-            lambda: score(Fitted(model.scorer(), device, 0, 0), data.parts, "test")
+            lambda: score(Fitted(model.scorer(), device), data.parts, "test")
         )
         adjacency, table = data.adjacency, model.encoder.table
         table.grad, adam = torch.zeros_like(table), torch.optim.Adam([table], fused=True)

@@ -20,9 +20,9 @@ USERS, ITEMS, EDGES = 31_668, 38_048, 1_237_259
 def write_graph(path, multiple):
     """Expected degrees follow a Pareto law, and ids carry no locality."""
     rng, columns = np.random.default_rng(0), {}
-    for name, count in (("user", USERS * multiple), ("item", ITEMS * multiple)):
+    for name, count in (("user", round(USERS * multiple)), ("item", round(ITEMS * multiple))):
         weights = rng.permutation(np.arange(1, count + 1) ** -0.5)
-        degrees = rng.multinomial(EDGES * multiple, weights / weights.sum())
+        degrees = rng.multinomial(round(EDGES * multiple), weights / weights.sum())
         columns[name] = rng.permutation(np.arange(count, dtype=np.int32).repeat(degrees))
     csv.write_csv(pa.table(columns), path)
 

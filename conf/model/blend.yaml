@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [lightgcn]
+defaults: [lightgcn@model]
 
 # To blend any other model with GF-CF, add blend=auto to it.
 blend: auto

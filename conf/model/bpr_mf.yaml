@@ -1,8 +1,6 @@
-# @package _global_
 defaults: [lightgcn]
 
-model:
-  learning_rate: 0.01
-  encoder:
-    depth: 0
-    init: 0.003
+learning_rate: 0.01
+encoder:
+  depth: 0
+  init: 0.003

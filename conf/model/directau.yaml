@@ -1,8 +1,6 @@
-# @package _global_
 defaults: [lightgcn]
 
-model:
-  _target_: graphcf.models.DirectAU
-  learning_rate: 0.01
-  uniformity_weight: 0.5
-  anchors: 2048
+_target_: graphcf.models.DirectAU
+learning_rate: 0.01
+uniformity_weight: 0.5
+anchors: 2048

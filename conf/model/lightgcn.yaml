@@ -1,21 +1,19 @@
-# @package _global_
 # LightGCN, and the recipe that the other trained models start from.
-model:
-  _target_: graphcf.models.LightGCN
-  learning_rate: 0.07
-  schedule: cosine
-  l2_weight: null # null: from the data's size
-  weight_decay: 0.0
-  encoder:
-    _target_: graphcf.nn.Encoder
-    width: 64
-    depth: 3
-    init: 0.1 # a standard deviation, or xavier
-    inputs: table # or structural, structural_sum
-    skip_inputs: false
-    normalisation: symmetric # or row
-    weighting: none # or propensity, inverse_propensity
-    weight_in_training: true
-    denoising: none # or hard, soft
-    reliability: cosine # or held_out
-    threshold: null # null: 0.45 for cosine, 0.05 for held_out
+_target_: graphcf.models.LightGCN
+learning_rate: 0.07
+schedule: cosine
+l2_weight: null # null: from the data's size
+weight_decay: 0.0
+encoder:
+  _target_: graphcf.nn.Encoder
+  width: 64
+  depth: 3
+  init: 0.1 # a standard deviation, or xavier
+  inputs: table # or structural, structural_sum
+  skip_inputs: false
+  normalisation: symmetric # or row
+  weighting: none # or propensity, inverse_propensity
+  weight_in_training: true
+  denoising: none # or hard, soft
+  reliability: cosine # or held_out
+  threshold: null # null: 0.45 for cosine, 0.05 for held_out

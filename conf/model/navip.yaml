@@ -1,10 +1,8 @@
-# @package _global_
 defaults: [lightgcn]
 
-model:
-  _target_: graphcf.models.Navip
-  ips_loss: false
-  min_propensity: 0.05
-  encoder:
-    normalisation: row
-    weighting: inverse_propensity
+_target_: graphcf.models.Navip
+ips_loss: false
+min_propensity: 0.05
+encoder:
+  normalisation: row
+  weighting: inverse_propensity

@@ -1,9 +1,7 @@
-# @package _global_
 defaults: [lightgcn]
 
-model:
-  _target_: graphcf.models.SGL
-  contrast_weight: 0.02
-  temperature: 0.2
-  dropout: 0.1
-  anchors: 2048
+_target_: graphcf.models.SGL
+contrast_weight: 0.02
+temperature: 0.2
+dropout: 0.1
+anchors: 2048

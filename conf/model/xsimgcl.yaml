@@ -1,8 +1,6 @@
-# @package _global_
 defaults: [simgcl]
 
-model:
-  _target_: graphcf.models.XSimGCL
-  temperature: 0.15
-  noise: 0.2
-  contrast_layer: 1
+_target_: graphcf.models.XSimGCL
+temperature: 0.15
+noise: 0.2
+contrast_layer: 1

@@ -1,4 +1,4 @@
 # @package _global_
 defaults:
-  - /model/softmax
+  - /model/softmax@model
   - softmax-yelp

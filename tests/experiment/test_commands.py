@@ -84,6 +84,11 @@ def test_jobs_in_the_same_second_get_separate_folders(monkeypatch):
     assert len(list(Path("outputs").glob("2024-01-01*/result.json"))) == 2
 
 
+def test_tuned_settings_can_be_switched_off(capsys):
+    cli("train", "model=lightgcn", "~tuned", "--cfg", "job", "data=yelp")
+    assert yaml.safe_load(capsys.readouterr().out)["trainer"]["max_epochs"] == 40
+
+
 def test_someone_elses_folder_is_left_alone():
     Path("run/model").mkdir(parents=True)
     with pytest.raises(SystemExit, match="other files"):

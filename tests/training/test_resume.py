@@ -3,6 +3,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,7 +12,9 @@ from kill_and_resume import check
 
 from graphcf.experiment.folders import locked
 from graphcf.terminal import Interrupted
+from graphcf.training import checkpoints
 from graphcf.training.checkpoints import Checkpoints
+from graphcf.training.curves import Curves
 
 
 def train_until(epoch, monkeypatch, *arguments, file="last.ckpt"):
@@ -158,6 +161,24 @@ def test_a_signal_ends_the_job_and_says_how_to_resume(stop, devices, shop):
         message = job.communicate(timeout=60)[1]
     assert job.returncode == 128 + stop and "resume=" in message and "Traceback" not in message
     assert not any(rank.is_running() for rank in ranks)
+
+
+def test_checkpoints_take_a_small_share_of_the_time(monkeypatch):
+    """On a made-up clock: epochs of 0.1 s, and writes of 0.5 s."""
+    clock, writes = [0.0], []
+    monkeypatch.setattr(checkpoints, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    trainer = SimpleNamespace(should_stop=False, max_epochs=1000)
+    trainer.strategy = SimpleNamespace(broadcast=lambda value: value)
+
+    def write(*_, **__):
+        writes.append(trainer.current_epoch)
+        clock[0] += 0.5
+
+    trainer.save_checkpoint, callback = write, Checkpoints(Path(), Curves())
+    for trainer.current_epoch in range(1000):
+        clock[0] += 0.1
+        callback.on_train_epoch_end(trainer, None)
+    assert (writes[0], writes[-1]) == (0, 999) and 0.02 < 0.5 * len(writes) / clock[0] < 0.06
 
 
 def test_kill_9(tmp_path):

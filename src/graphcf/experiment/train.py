@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
         rest = [each for each in arguments if each not in resume]
         return _resume(Path(resume[-1].removeprefix("resume=").strip("'\"")), rest)
     arguments = for_hydra(arguments, sweep=not {"-m", "--multirun"}.isdisjoint(arguments))
-    settings = [each for each in arguments if "=" in each and not each.startswith("-")]
+    settings = [each for each in arguments if re.match(r"~|[^-].*=", each)]
     # The same sweep gets the same folder, however it is launched, and so skips finished jobs.
     os.environ["GRAPHCF_SWEEP"] = digest(
         " ".join(sorted(s for s in settings if not s.startswith("hydra")))

@@ -34,8 +34,6 @@ except ImportError as error:
 
 log = logging.getLogger(__name__)
 
-_FINISHED = TrialState.COMPLETE, TrialState.PRUNED
-
 
 def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
     checked("--trials", trials, Count)
@@ -54,7 +52,8 @@ def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
 
     def objective(trial: optuna.Trial) -> float:
         # The first trial is the settings as they are, so the result is never worse than they.
-        values = {k: _suggest(trial, k, range_) for k, range_ in space.items() if trial.number}
+        ranges = space if _finished(trial.study) else {}
+        values = {key: _suggest(trial, key, range_) for key, range_ in ranges.items()}
         settings = _changed(config, values)
         plan, own_data = recipe(settings), build(settings["data"], "data")
         own_data.parts, pruner = data.parts, _Prune(trial, plan.monitor)
@@ -70,8 +69,7 @@ def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
     with folders.locked(folder):
         study = _open_study(folder, config | {"search": space}, data.parts.fingerprint)
         log.info("The study is in %s. If it stops, the same command goes on.", folder)
-        left = trials - len(study.get_trials(deepcopy=False, states=_FINISHED))
-        study.optimize(objective, max(left, 0), callbacks=[_report])
+        study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
         if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
             raise UserError("No trial finished. Narrow the search space.")
         _write_experiment(folder, _changed(config, study.best_params), choices)
@@ -103,6 +101,10 @@ def _open_study(folder: Path, config: Config, fingerprint: str) -> optuna.Study:
     # With the old seed, a resumed search would repeat its first trials.
     study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
     return study
+
+
+def _finished(study: optuna.Study) -> int:
+    return len(study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]))
 
 
 def _suggest(trial: optuna.Trial, key: str, range_: Any) -> Any:

@@ -46,9 +46,9 @@ _QUIET = {
 
 class Fitted(NamedTuple):
     scorer: Scorer
-    device: torch.device
-    steps: int
-    epoch: int
+    device: torch.device = torch.device("cpu")
+    steps: int = 0
+    epoch: int = 0
 
 
 class Recipe(Configurable):
@@ -99,7 +99,7 @@ class Recipe(Configurable):
             model.build(data.graph)
             scorer = model.scorer()
             curves.rows = [{"epoch": 0, "step": 0, "seconds": time.perf_counter() - start}]
-            return Fitted(scorer, torch.device("cpu"), 0, 0)
+            return Fitted(scorer)
         best = BestEpoch(self.monitor, self.patience, last_epoch)
         callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
         with _quiet_lightning(), hardware.reusing_memory():

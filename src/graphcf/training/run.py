@@ -59,7 +59,7 @@ def run(
         fitted = blended(fitted, recipe, data)
         trained, start = curves.seconds + time.perf_counter() - start, time.perf_counter()
         valid, test = score(fitted, split, "valid"), score(fitted, split, "test")
-        popular = score(fitted._replace(scorer=most_popular(split.train)), split, "test")
+        popular = score(Fitted(most_popular(split.train)), split, "test")
         seconds = {"load": loaded, "train": trained, "eval": time.perf_counter() - start}
         if not fitted.steps:
             curves.rows[0] |= {f"valid/{k}": v for k, v in valid.overall.items() if k in CURVES}
