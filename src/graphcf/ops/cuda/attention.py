@@ -107,7 +107,8 @@ def _attend(
         value_tile = load_rows(values, key_rows, present, value_lanes, VALUE_WIDTH)
         mixed = _add_product(mixed, weights.to(value_tile.dtype), value_tile)
     out_rows = split * query_count + rows
-    tl.store(sums + out_rows, total, live & (strip == 0))
+    if strip == 0:
+        tl.store(sums + out_rows, total, live)
     store_rows(weighted, out_rows, live, value_lanes, VALUE_WIDTH, mixed)
 
 

@@ -1,7 +1,12 @@
 """Tiles of a contiguous matrix: some rows, of which only the `live` exist, by a run of columns."""
 
+import os
+
 import triton
 import triton.language as tl
+
+# Fused multiply-adds are the default, but Triton 3.9 warns unless they are asked for.
+os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
 
 
 def lanes_for(width: int, most: int = 128) -> int:
