@@ -5,7 +5,7 @@ defaults:
   - override /data: ml100k
 
 data: {split: inverse_popularity, valid_share: 0.05, test_share: 0.05}
-report: {write: true, metrics: [recall@20, ndcg@20]}
+report: {write: true, metrics: [ndcg@10, ndcg@20]}
 hydra:
   mode: MULTIRUN
   sweeper:

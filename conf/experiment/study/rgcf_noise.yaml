@@ -1,13 +1,16 @@
 # @package _global_
-# RGCF and LightGCN as random pairs are planted in train.
+# RGCF and LightGCN as random pairs are planted in train. Noise calls for more L2, so both sweep it.
 defaults:
   - override /data: ml1m
+  - override /tuned: null
 
+model: {learning_rate: 0.2}
 report: {write: true, baseline: lightgcn, metrics: [recall@10, ndcg@10]}
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
       model: lightgcn,rgcf
-      data.noise: 0,0.05,0.1,0.2
+      data.noise: 0,0.1,0.2
+      model.l2_weight: 1e-4,5e-4,1.5e-3
       seed: 0,1,2,3,4
