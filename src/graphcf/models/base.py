@@ -65,7 +65,7 @@ class Model(Ranker):
 
     def default_l2(self) -> float:
         """Small data and short histories need more, and so does a mean over fewer layers."""
-        at_depth_3 = min(22 * self.graph.users / self.graph.edges**1.5, 1e-2)
+        at_depth_3 = min(max(22 * self.graph.users / self.graph.edges**1.5, 5e-4), 1e-2)
         return min(at_depth_3 * (4 / (self.encoder.depth + 1)) ** 2, 4e-2)
 
     def total(self, **terms: Tensor) -> Tensor:

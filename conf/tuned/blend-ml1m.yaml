@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [lightgcn-ml1m]
