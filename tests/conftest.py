@@ -10,6 +10,8 @@ import pytest
 from helpers import communities, write_csv
 from hypothesis import settings
 
+from graphcf.data.download import Download
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
@@ -28,6 +30,18 @@ def isolated(tmp_path, monkeypatch):
     yield
     for each, handler in handlers.items():
         signal.signal(each, handler)
+
+
+@pytest.fixture(autouse=True)
+def only_loopback_downloads(monkeypatch):
+    fetch = Download._fetch
+
+    def guarded(self, *folders):
+        if not self.url.startswith("http://127.0.0.1:"):
+            pytest.fail(f"a test tried to download {self.url}")
+        return fetch(self, *folders)
+
+    monkeypatch.setattr(Download, "_fetch", guarded)
 
 
 @pytest.fixture(scope="session")

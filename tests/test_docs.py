@@ -13,7 +13,7 @@ from graphcf.experiment.build import build, recipe
 from graphcf.experiment.config import compose
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-REAL_DATA = re.compile(rf"experiment=\w+/|data=({'|'.join(set(PRESETS) - {'demo'})})\b")
+REAL_DATA = re.compile(rf"experiment=\w+/|data=(\w+,)*({'|'.join(set(PRESETS) - {'demo'})})\b")
 
 
 def blocks(page):
