@@ -19,7 +19,7 @@ from graphcf.evaluation.holdout import Holdout
 from graphcf.experiment.build import build, recipe
 from graphcf.experiment.config import compose
 from graphcf.nn import kmeans
-from graphcf.serve.scorers import Queries
+from graphcf.scoring.scorers import Queries
 from graphcf.training import DataModule
 from graphcf.training.curves import Curves
 

@@ -104,7 +104,7 @@ def _export(options: Namespace) -> None:
 
 def _audit(options: Namespace) -> None:
     """Write a run's interactions, least reliable first."""
-    from graphcf.evaluation.reliability import audit
+    from graphcf.serve.audit import audit
 
     _write([audit(graphcf.load(options.run).saved)], options)
 

@@ -14,7 +14,7 @@ _FORMULA = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
 
 
 @contextmanager
-def whole(target: Path) -> Iterator[Path]:
+def atomic(target: Path) -> Iterator[Path]:
     """Yield a path beside `target` to write a file or new folder to, then move it into place."""
     draft = target.parent / f".{target.name}.{os.getpid()}.part"
     try:
@@ -33,7 +33,7 @@ def whole(target: Path) -> Iterator[Path]:
 
 
 def write_text(target: Path, text: str) -> None:
-    with whole(target) as draft:
+    with atomic(target) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
 
 

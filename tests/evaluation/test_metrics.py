@@ -11,7 +11,7 @@ from graphcf.data.dataset import Dataset
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import ACCURACY, Hits, exposure
 from graphcf.evaluation.reliability import held_out_reliability
-from graphcf.serve.scorers import DotScorer, ItemScorer, Queries
+from graphcf.scoring.scorers import DotScorer, ItemScorer, Queries
 
 
 def test_the_worked_example():

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from graphcf import models, ops
 from graphcf.nn import Batch, Encoder, bpr, kmeans
-from graphcf.serve.scorers import BlendScorer, Queries
+from graphcf.scoring.scorers import BlendScorer, Queries
 
 
 @pytest.fixture(autouse=True)

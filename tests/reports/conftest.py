@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import yaml
 
-from graphcf.reports import grouping, runs, spreadsheet, table
+from graphcf.reports import grouping, spreadsheet, table
+from graphcf.runs.finished import find_runs
 
 DEGREES = [1, 1, 1, 1, 2, 2, 4]
 SPREAD = np.linspace(-0.03, 0.03, len(DEGREES))
@@ -82,7 +83,7 @@ def add_run(tmp_path):
 
 @pytest.fixture
 def splits(tmp_path):
-    return lambda: grouping.group_runs(runs.find_runs([tmp_path])[0])
+    return lambda: grouping.group_runs(find_runs([tmp_path])[0])
 
 
 @pytest.fixture

@@ -107,8 +107,8 @@ def test_unknown_names(add_run, options, message):
         ("result.json", "[]", "result.json: it is damaged"),
         ("result.json", '{"format": 1}', "it lacks 'data'"),
         ("result.json", '{"format": 2}', "newer graphcf"),
-        ("config.yaml", "a: [", "config.yaml: it is damaged"),
-        ("config.yaml", "", "config.yaml: it is damaged"),
+        ("config.yaml", "a: [", "config.yaml is missing, damaged"),
+        ("config.yaml", "", "config.yaml is missing, damaged"),
         ("per_user.npz", "PK\x03\x04", "per_user.npz: it is damaged"),
     ],
 )

@@ -17,8 +17,8 @@ from scipy.sparse import csr_array, eye_array
 import graphcf
 from graphcf import UserError
 from graphcf.nn import Encoder
-from graphcf.serve.scorers import DotScorer
-from graphcf.serve.store import SavedModel
+from graphcf.scoring.scorers import DotScorer
+from graphcf.scoring.store import SavedModel
 
 QUICK = {"trainer.max_epochs": 10, "data.steps_per_epoch": 4}
 
@@ -195,7 +195,7 @@ def test_serving_imports_no_torch(run):
         f"import graphcf, sys; graphcf.load({str(run)!r}).recommend('u1'); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "graphcf.serve.store" in modules and not {"torch", "hydra", "pytorch_lightning"} & set(
+    assert "graphcf.scoring.store" in modules and not {"torch", "hydra", "pytorch_lightning"} & set(
         modules
     )
 

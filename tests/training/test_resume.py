@@ -10,7 +10,7 @@ import torch
 from helpers import COMMAND, METHODS, cli, quick, read_csv, result, spawn, train, weights, write_csv
 from kill_and_resume import check
 
-from graphcf.experiment.folders import locked
+from graphcf.runs.folder import locked
 from graphcf.terminal import Interrupted
 from graphcf.training import checkpoints
 from graphcf.training.checkpoints import Checkpoints

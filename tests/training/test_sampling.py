@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphcf.errors import UserError
+from graphcf.ranks import Ranks
 
 
 def epoch(data):
@@ -63,7 +64,7 @@ def test_a_user_with_every_item_is_skipped_and_counted(caplog):
 
 def test_ranks_share_a_batch_without_overlap():
     batch = next(iter(whole_data(communities(), batch_size=60).train_dataloader()))
-    shares = [replace(batch, rank=rank, ranks=3).edges.tolist() for rank in range(3)]
+    shares = [replace(batch, ranks=Ranks(rank, 3)).edges.tolist() for rank in range(3)]
     assert sorted(edge for share in shares for edge in share) == sorted(batch.edges.tolist())
     assert [len(share) for share in shares] == [20] * 3
 

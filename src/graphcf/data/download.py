@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 import platformdirs
 
 from graphcf.errors import UserError
-from graphcf.output import whole
+from graphcf.output import atomic
 
 log = logging.getLogger(__name__)
 
@@ -56,14 +56,14 @@ class Download:
 
     def _unpack(self, fetched: Path, paths: list[Path]) -> None:
         if not self.url.endswith(".zip"):
-            with whole(paths[0]) as draft:
+            with atomic(paths[0]) as draft:
                 shutil.copyfile(fetched, draft)
             return
         try:
             with ZipFile(fetched) as archive:
                 members = {Path(member).name: member for member in archive.namelist()}
                 for path in paths:
-                    with whole(path) as draft, draft.open("wb") as target:
+                    with atomic(path) as draft, draft.open("wb") as target:
                         shutil.copyfileobj(archive.open(members[path.name]), target)
         except (BadZipFile, KeyError) as error:
             raise self._failure("the archive is damaged or changed", paths[0].parent) from error

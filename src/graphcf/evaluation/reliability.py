@@ -1,14 +1,12 @@
 """How well the rest of the data predicts each interaction."""
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 from scipy.stats import rankdata
 
-from graphcf.evaluation.spectrum import top_singular
-from graphcf.serve.scorers import inverse_root
-from graphcf.serve.store import SavedModel
+from graphcf.scoring.scorers import inverse_root
+from graphcf.scoring.spectrum import top_singular
 
 _RANK = 64
 _PAIRS_PER_BLOCK = 2**14
@@ -39,16 +37,3 @@ def held_out_scores(matrix: csr_array) -> NDArray:
 def held_out_reliability(matrix: csr_array) -> NDArray[np.float32]:
     """For each pair, the share of pairs that are predicted no better."""
     return (rankdata(held_out_scores(matrix), method="max") / matrix.nnz).astype(np.float32)
-
-
-def audit(saved: SavedModel) -> pa.Table:
-    """Columns user, item and reliability for all of a run's interactions, least reliable first."""
-    history = saved.history
-    reliability = held_out_reliability(history)
-    order, (users, items) = np.argsort(reliability, kind="stable"), history.tocoo().coords
-    columns = {
-        "user": pa.array(saved.user_ids).take(users[order]),
-        "item": pa.array(saved.item_ids).take(items[order]),
-        "reliability": reliability[order],
-    }
-    return pa.table(columns)

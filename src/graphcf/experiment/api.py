@@ -10,7 +10,8 @@ from typing import Any
 
 from graphcf.experiment.config import PATHS, compose
 from graphcf.experiment.job import run_job
-from graphcf.reports.summary import caveats
+from graphcf.experiment.summary import caveats
+from graphcf.runs.folder import RunFolder
 from graphcf.serve.recommender import Recommender, load
 from graphcf.terminal import show_messages
 
@@ -51,7 +52,7 @@ def fit(
             frames[key] = value
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch).absolute()
-        run_job(config, folder, **frames)
+        run_job(config, RunFolder(folder), **frames)
         recommender = load(folder)
     for caveat in caveats(recommender.result or {}):
         log.warning(caveat)

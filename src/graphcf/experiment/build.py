@@ -9,7 +9,7 @@ from typing import Any
 from hydra.utils import get_object
 
 from graphcf.errors import UserError, suggest
-from graphcf.experiment.config import Config
+from graphcf.runs.identity import Config
 from graphcf.training.recipe import Recipe
 
 

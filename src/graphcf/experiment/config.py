@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
@@ -14,8 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphcf.errors import UserError
 from graphcf.experiment.arguments import explained, for_hydra, quoted
-
-Config = dict[str, Any]
+from graphcf.runs.identity import Config
 
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"

@@ -12,26 +12,26 @@ from typing import Any
 
 from graphcf import terminal
 from graphcf.errors import UserError
-from graphcf.experiment import folders
 from graphcf.experiment.build import build, recipe
-from graphcf.experiment.config import Config
-from graphcf.training import hardware
+from graphcf.ranks import Ranks
+from graphcf.runs.folder import RunFolder, locked
+from graphcf.runs.identity import Config
 from graphcf.training.run import run
 
 
-def run_job(config: Config, folder: Path, **sources: Any) -> None:
+def run_job(config: Config, folder: RunFolder, **sources: Any) -> None:
     """`sources` are data frames or matrices that stand in for the config's paths."""
-    ranks, rank = hardware.local_ranks(recipe(config).trainer), hardware.launched_rank()
-    with nullcontext() if rank else folders.claimed(folder, config):
-        if ranks == 1 or rank is not None:
+    ranks = Ranks.planned(recipe(config).trainer)
+    with folder.claimed(config) if Ranks.is_first() else nullcontext():
+        if ranks.count == 1 or Ranks.launched():
             _run_here(config, folder, sources)
         elif sources:
             raise UserError("Several devices need the data in a file. Save it as Parquet first.")
         else:
-            _run_ranks(folder, ranks)
+            _run_ranks(folder, ranks.count)
 
 
-def _run_here(config: Config, folder: Path, sources: dict[str, Any]) -> None:
+def _run_here(config: Config, folder: RunFolder, sources: dict[str, Any]) -> None:
     def make_logger() -> Any:
         if not config["logger"]:
             return None
@@ -39,24 +39,27 @@ def _run_here(config: Config, folder: Path, sources: dict[str, Any]) -> None:
         logger.log_hyperparams(config)
         return logger
 
-    if rank := hardware.launched_rank():
+    if not Ranks.is_first():
         logging.getLogger("graphcf").setLevel(logging.ERROR)
     data = build(config["data"], "data", **sources)
-    with nullcontext() if rank else folders.locked(folder):
+    with locked(folder.path) if Ranks.is_first() else nullcontext():
         run(recipe(config), lambda: build(config["model"], "model"), data, folder, make_logger)
 
 
-def _run_ranks(folder: Path, count: int) -> None:
+def _run_ranks(folder: RunFolder, count: int) -> None:
     """Lightning would start ranks by running the whole command, and so the whole sweep, again."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     shared = {"OMP_NUM_THREADS": max((os.cpu_count() or 1) // count, 1), **os.environ}
-    shared |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "TORCHELASTIC_RUN_ID": folder.name}
-    shared |= {"WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "GROUP_RANK": 0}
+    shared |= {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": port,
+        "TORCHELASTIC_RUN_ID": folder.path.name,
+    }
     ranks: list[subprocess.Popen] = []
     try:
         for rank in range(count):
-            own = {k: str(v) for k, v in (shared | {"RANK": rank, "LOCAL_RANK": rank}).items()}
+            own = {k: str(v) for k, v in (shared | Ranks(rank, count, count).environment()).items()}
             ranks.append(subprocess.Popen([sys.executable, "-m", __name__, str(folder)], env=own))
         while None in (codes := [each.poll() for each in ranks]) and not any(codes):
             time.sleep(0.05)
@@ -71,4 +74,5 @@ def _run_ranks(folder: Path, count: int) -> None:
 
 if __name__ == "__main__":
     with terminal.session():
-        _run_here(folders.read_config(Path(sys.argv[1])), Path(sys.argv[1]), {})
+        job = RunFolder(Path(sys.argv[1]))
+        _run_here(job.config(), job, {})

@@ -15,23 +15,24 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from graphcf.errors import UserError
-from graphcf.experiment.config import Config
 from graphcf.output import write_text
+from graphcf.ranks import Ranks
+from graphcf.runs.folder import RunFolder
+from graphcf.runs.identity import Config
 from graphcf.terminal import Interrupted
 
 log = logging.getLogger(__name__)
 
 
-def run_sweep_job(config: Config, folder: Path) -> None:
+def run_sweep_job(config: Config, folder: RunFolder) -> None:
     from graphcf.experiment.job import run_job
-    from graphcf.training.hardware import launched_rank
 
-    log.info("\nJob %s", folder.name)
+    log.info("\nJob %s", folder.path.name)
     if config["logger"].get("group", "") is None:
-        config["logger"]["group"] = folder.parent.name
-    (folder / "error.txt").unlink(missing_ok=True)
+        config["logger"]["group"] = folder.path.parent.name
+    folder.error_file.unlink(missing_ok=True)
     try:
-        with _own_gpu(config, folder.parent):
+        with _own_gpu(config, folder.path.parent):
             run_job(config, folder)
     except Interrupted:
         log.warning("\nStopped. To go on, run the same command again.")
@@ -39,8 +40,8 @@ def run_sweep_job(config: Config, folder: Path) -> None:
     except Exception as error:
         text = str(error) if isinstance(error, UserError) else traceback.format_exc()
         log.error("Error: %s", text)
-        write_text(folder / "error.txt", text)
-        if launched_rank() is not None and not isinstance(error, UserError):
+        write_text(folder.error_file, text)
+        if Ranks.launched() and not isinstance(error, UserError):
             # The other ranks are still inside this job, so this one must not start the next.
             raise
 
@@ -68,11 +69,10 @@ class Summary(Callback):
     """Ends a sweep with its tables, and with a non-zero exit if any job failed."""
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        from graphcf.experiment.summary import show_jobs
         from graphcf.reports import compare
-        from graphcf.reports.summary import show_jobs
-        from graphcf.training.hardware import launched_rank
 
-        if launched_rank():
+        if not Ranks.is_first():
             return
         sweep = Path(config.hydra.sweep.dir)
         finished, failed = show_jobs(sweep)

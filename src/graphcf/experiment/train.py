@@ -17,15 +17,16 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphcf import terminal
 from graphcf.errors import UserError
-from graphcf.experiment import folders
 from graphcf.experiment.arguments import explained, for_hydra
 from graphcf.experiment.config import (
     CONF,
-    Config,
     digest,
     own_configs,
     resolved,
 )
+from graphcf.ranks import Ranks
+from graphcf.runs.folder import RunFolder
+from graphcf.runs.identity import Config, same_job
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,10 @@ def main(arguments: Sequence[str]) -> None:
 def _task(composed: DictConfig) -> None:
     terminal.show_messages()
     runtime = HydraConfig.get()
-    config, folder = resolved(composed, runtime.runtime.choices), Path(runtime.runtime.output_dir)
+    config, folder = (
+        resolved(composed, runtime.runtime.choices),
+        RunFolder(Path(runtime.runtime.output_dir)),
+    )
     if runtime.mode == RunMode.MULTIRUN:
         from graphcf.experiment.sweep import run_sweep_job
 
@@ -64,33 +68,32 @@ def _task(composed: DictConfig) -> None:
     finally:
         # Hydra makes a folder for every rank and every refused job.
         with suppress(OSError):
-            folder.rmdir()
+            folder.path.rmdir()
 
 
 def _resume(folder: Path, overrides: list[str]) -> None:
-    stored = folders.read_config(folder)
+    stored = RunFolder(folder).config()
     config = cast(
         Config, OmegaConf.to_container(OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides)))
     )
-    if not folders.same_job(stored, config) or not isinstance(config["logger"], dict):
+    if not same_job(stored, config) or not isinstance(config["logger"], dict):
         raise UserError(
             "A resumed run keeps its settings, its schedule included. "
             "Only hardware settings, such as trainer.devices, may change."
         )
-    _train(config, folder.absolute())
+    _train(config, RunFolder(folder.absolute()))
 
 
-def _train(config: Config, folder: Path) -> None:
+def _train(config: Config, folder: RunFolder) -> None:
     try:
         from graphcf.experiment.job import run_job
-        from graphcf.reports.summary import show_run
-        from graphcf.training.hardware import launched_rank
+        from graphcf.experiment.summary import show_run
 
         run_job(config, folder)
     except BaseException as error:
-        is_resumable = (folder / "config.yaml").exists() and not (folder / "result.json").exists()
+        is_resumable = folder.is_started and not folder.is_finished
         if is_resumable and isinstance(error, terminal.Interrupted):
             log.warning("\nStopped. To go on: graphcf train %s", shlex.quote(f"resume={folder}"))
         raise
-    if not launched_rank():
+    if Ranks.is_first():
         show_run(folder)

@@ -14,16 +14,18 @@ import yaml
 from pytorch_lightning import Callback, Trainer
 
 from graphcf.errors import UserError
-from graphcf.experiment import folders
 from graphcf.experiment.build import build, recipe
-from graphcf.experiment.config import Config, compose, digest
+from graphcf.experiment.config import compose, digest
 from graphcf.models.callbacks import NotFinite
 from graphcf.output import write_text
+from graphcf.ranks import Ranks
+from graphcf.runs.folder import locked
+from graphcf.runs.identity import Config, same_job
 from graphcf.settings import Count, checked
-from graphcf.training import hardware
+from graphcf.training.blending import blended
 from graphcf.training.checkpoints import require_same_data
 from graphcf.training.curves import Curves
-from graphcf.training.run import blended, score
+from graphcf.training.run import score
 
 try:
     import optuna
@@ -43,7 +45,7 @@ def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
     # What the user sets is not searched.
     fixed = {each.partition("=")[0].lstrip("+") for each in arguments}
     space = {key: range_ for key, range_ in config.pop("search").items() if key not in fixed}
-    if hardware.local_ranks(recipe(config).trainer) > 1:
+    if Ranks.planned(recipe(config).trainer).count > 1:
         raise UserError("A search runs on one device. Leave out trainer.devices.")
     data = build(config["data"], "data")
     if not data.parts.valid.nnz:
@@ -66,7 +68,7 @@ def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
                 raise optuna.TrialPruned from error
         return score(blended(fitted, plan, own_data), data.parts, "valid").overall[plan.monitor]
 
-    with folders.locked(folder):
+    with locked(folder):
         study = _open_study(folder, config | {"search": space}, data.parts.fingerprint)
         log.info("The study is in %s. If it stops, the same command goes on.", folder)
         study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
@@ -93,10 +95,7 @@ def _open_study(folder: Path, config: Config, fingerprint: str) -> optuna.Study:
         study.set_user_attr("job", {"config": config, "fingerprint": fingerprint})
     stored = study.user_attrs["job"]
     require_same_data(stored["fingerprint"], fingerprint, folder)
-    if (
-        not folders.same_job(stored["config"], config)
-        or stored["config"]["search"] != config["search"]
-    ):
+    if not same_job(stored["config"], config) or stored["config"]["search"] != config["search"]:
         raise UserError(f"{folder} holds a search with other settings. Choose another --out.")
     # With the old seed, a resumed search would repeat its first trials.
     study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))

@@ -12,7 +12,7 @@ from graphcf.evaluation.holdout import Holdout
 from graphcf.models.callbacks import EpochSeed, LossLog
 from graphcf.models.ranking import rank_holdout
 from graphcf.nn import Encoder, Graph
-from graphcf.serve.scorers import DotScorer, Scorer
+from graphcf.scoring.scorers import DotScorer, Scorer
 from graphcf.settings import Configurable, Positive, Weight
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from graphcf.errors import UserError
-from graphcf.evaluation.spectrum import top_singular
 from graphcf.models.base import Ranker
-from graphcf.serve.scorers import FilterScorer, ItemScorer, Scorer, most_popular, normalise
+from graphcf.scoring.scorers import FilterScorer, ItemScorer, Scorer, most_popular, normalise
+from graphcf.scoring.spectrum import top_singular
 from graphcf.settings import Count, Positive, Weight
 
 _BLOCK = 512

@@ -1,10 +1,12 @@
 """A step's BPR triples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from graphcf.ranks import Ranks
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,7 @@ class Batch:
     """
 
     rows: Tensor
-    rank: int = 0
-    ranks: int = 1
+    ranks: Ranks = field(default_factory=Ranks)
 
     @property
     def users(self) -> Tensor:
@@ -42,7 +43,7 @@ class Batch:
 
     def share(self, values: Tensor) -> Tensor:
         """This rank's part of something that all ranks hold."""
-        return values[self.rank :: self.ranks] if len(values) >= self.ranks else values
+        return self.ranks.share(values)
 
     def head(self, count: int) -> "Batch":
         return replace(self, rows=self.rows[:, :count])

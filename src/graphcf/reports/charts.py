@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from graphcf.evaluation.statistics import equal_mass_groups, group_means
-from graphcf.reports.grouping import Row, Score, Split, variant
+from graphcf.reports.grouping import Leaderboard, Row, Score, variant
 
 GROUPS = 5
 ACCURACY = ("recall", "ndcg", "precision", "mrr", "map", "hit", "snips_recall", "snips_ndcg")
@@ -32,7 +32,7 @@ class Chart:
     group_names: list[str] = field(default_factory=list)
 
 
-def split_charts(split: Split, metrics: Sequence[str]) -> list[Chart]:
+def split_charts(split: Leaderboard, metrics: Sequence[str]) -> list[Chart]:
     """The figures that the runs have data for, on the first metric that measures accuracy."""
     metric = next((name for name in metrics if name.partition("@")[0] in ACCURACY), "recall@20")
     cutoff = metric.partition("@")[2]
@@ -51,7 +51,7 @@ def _series(row: Row, x: Sequence[float], by_seed: Sequence[Sequence[float]]) ->
     return Series(row.label, variant(row.runs[0]), x, scores)
 
 
-def _learning(split: Split, columns: list[str]) -> Chart | None:
+def _learning(split: Leaderboard, columns: list[str]) -> Chart | None:
     for column in columns:
         series = []
         for row in split.rows:
@@ -70,7 +70,7 @@ def _learning(split: Split, columns: list[str]) -> Chart | None:
     return None
 
 
-def _against(split: Split, metric: str, other: str | None) -> Chart:
+def _against(split: Leaderboard, metric: str, other: str | None) -> Chart:
     """Accuracy against another metric, or else against training time."""
     series = []
     for row in split.rows:
@@ -89,14 +89,14 @@ def _against(split: Split, metric: str, other: str | None) -> Chart:
     return Chart(name, "points", x_label, f"{split.part_name} {metric}", caption, series)
 
 
-def _by_sparsity(split: Split, metric: str) -> Chart:
+def _by_sparsity(split: Leaderboard, metric: str) -> Chart:
     series, names = _by_degree(split, "per_user.npz", metric)
     caption = "Scores by user sparsity, in groups with about equal shares of the training pairs."
     x_label = "Training pairs per user (number of users)"
     return Chart("sparsity", "groups", x_label, f"Test {metric}", caption, series, names)
 
 
-def _by_popularity(split: Split, cutoff: str) -> Chart:
+def _by_popularity(split: Leaderboard, cutoff: str) -> Chart:
     series, names = _by_degree(split, "per_item.npz", f"hits@{cutoff}", out_of="relevant")
     caption = "Scores by item popularity, in groups with about equal shares of the training pairs."
     x_label = "Training pairs per item (number of items)"
@@ -105,7 +105,7 @@ def _by_popularity(split: Split, cutoff: str) -> Chart:
 
 
 def _by_degree(
-    split: Split, file: str, name: str, out_of: str | None = None
+    split: Leaderboard, file: str, name: str, out_of: str | None = None
 ) -> tuple[list[Series], list[str]]:
     arrays = {row: seeds for row in split.rows if (seeds := row.stacked(file, name)) is not None}
     run = next(iter(arrays), split.rows[0]).runs[0]

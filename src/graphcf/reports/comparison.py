@@ -5,13 +5,13 @@ from pathlib import Path
 
 from graphcf.errors import UserError, suggest
 from graphcf.output import write_text
-from graphcf.reports.grouping import Split, group_runs
+from graphcf.reports.grouping import Leaderboard, group_runs
 from graphcf.reports.latex import to_latex
 from graphcf.reports.layout import count_of
-from graphcf.reports.runs import find_runs
+from graphcf.reports.printing import print_tables
 from graphcf.reports.spreadsheet import to_csv
 from graphcf.reports.table import build_table
-from graphcf.reports.terminal import print_tables
+from graphcf.runs.finished import find_runs
 
 
 def compare(
@@ -46,7 +46,7 @@ def compare(
         print_tables([], [f"Wrote {write_report(tables, remarks, out)}"])
 
 
-def _check_names(splits: list[Split], baseline: str | None, metrics: list[str]) -> None:
+def _check_names(splits: list[Leaderboard], baseline: str | None, metrics: list[str]) -> None:
     rows = [row for split in splits for row in split.rows]
     models = sorted({name for row in rows for name in (row.model, row.label)})
     if baseline is not None and baseline not in models:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from graphcf.output import whole
+from graphcf.output import atomic
 from graphcf.reports.charts import Chart, Series
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with wine for its yellow.
@@ -51,7 +51,7 @@ class Painter:
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             figure = self.draw(chart)
             for file in files:
-                with whole(file) as draft:
+                with atomic(file) as draft:
                     figure.savefig(draft, format=file.suffix[1:])
 
     def draw(self, chart: Chart) -> Figure:

@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from graphcf.errors import UserError
-from graphcf.reports.runs import Run
-from graphcf.reports.settings import Settings, in_order, labels
+from graphcf.reports.labels import in_order, labels
+from graphcf.runs.finished import Run
+from graphcf.runs.identity import Settings
 
 Item = TypeVar("Item")
 
@@ -59,7 +60,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Split:
+class Leaderboard:
     title: str
     rows: list[Row]
 
@@ -91,7 +92,7 @@ def variant(run: Run) -> Hashable:
     return run.model, frozenset(run.settings.items())
 
 
-def group_runs(runs: list[Run]) -> list[Split]:
+def group_runs(runs: list[Run]) -> list[Leaderboard]:
     groups = gather(runs, lambda run: run.fingerprint)
     variants = [(first.dataset, first.split_settings) for first, *_ in groups]
     titles = labels(variants)
@@ -101,7 +102,7 @@ def group_runs(runs: list[Run]) -> list[Split]:
         if titles.count(title) > 1:  # The same settings, but the data changed between runs.
             title += f" [{members[0].fingerprint[:8]}]"
         _check_same_users(members)
-        splits.append(Split(title, _rows(members)))
+        splits.append(Leaderboard(title, _rows(members)))
     return splits
 
 

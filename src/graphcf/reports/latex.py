@@ -1,7 +1,7 @@
 """Tables as LaTeX that needs only booktabs."""
 
 from graphcf.reports.layout import Cell, column_widths, grid, in_blocks, notes
-from graphcf.reports.table import Table
+from graphcf.reports.table import ScoreTable
 
 METRICS_ACROSS = 2
 LONGEST_UNWRAPPED_LABEL = 14
@@ -32,14 +32,14 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def to_latex(tables: list[Table]) -> str:
+def to_latex(tables: list[ScoreTable]) -> str:
     floats = (
         _float(table, metrics) for table in tables for metrics in in_blocks(table, METRICS_ACROSS)
     )
     return "\n".join([r"% Needs \usepackage{booktabs}.", *floats])
 
 
-def _float(table: Table, metrics: list[str]) -> str:
+def _float(table: ScoreTable, metrics: list[str]) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",

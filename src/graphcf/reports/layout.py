@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from graphcf.reports.grouping import Row, Score, gather
-from graphcf.reports.table import SIGNIFICANCE, Entry, Table, direction
+from graphcf.reports.table import SIGNIFICANCE, Entry, ScoreTable, direction
 
 
 class Cell(NamedTuple):
@@ -14,7 +14,7 @@ class Cell(NamedTuple):
     bold: bool = False
 
 
-def grid(table: Table, metrics: Sequence[str], p_values: bool = True) -> list[list[Cell]]:
+def grid(table: ScoreTable, metrics: Sequence[str], p_values: bool = True) -> list[list[Cell]]:
     """The header, then a line for each row."""
     compared = ["Gain", "p"] if p_values else ["Gain"]
     if table.baseline is None:
@@ -33,13 +33,13 @@ def column_widths(lines: list[list[Cell]]) -> list[int]:
     return [max(cell_len(cell.text) for cell in column) for column in zip(*lines, strict=True)]
 
 
-def in_blocks(table: Table, size: int) -> list[list[str]]:
+def in_blocks(table: ScoreTable, size: int) -> list[list[str]]:
     """The table's metrics, `size` at a time, for pages too narrow to hold them all."""
     metrics = list(table.columns)
     return [metrics[start : start + size] for start in range(0, len(metrics), size)]
 
 
-def _metric_cells(table: Table, row: Row, entry: Entry | None) -> list[Cell]:
+def _metric_cells(table: ScoreTable, row: Row, entry: Entry | None) -> list[Cell]:
     if entry is None:
         return [Cell("n/a"), Cell(""), Cell("")]
     gain = "" if entry.gain is None else f"{entry.gain:+z.1%}"
@@ -68,7 +68,7 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def notes(table: Table) -> list[str]:
+def notes(table: ScoreTable) -> list[str]:
     """The sentences that say how to read the table."""
     rows = table.split.rows
     spread = ", mean ± sample deviation over seeds" if any(len(r.runs) > 1 for r in rows) else ""
@@ -85,7 +85,7 @@ def notes(table: Table) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _winners(table: Table) -> str:
+def _winners(table: ScoreTable) -> str:
     return " ".join(
         f"Best {metric}: {' and '.join(row.label for row, entry in column.items() if entry.best)}."
         for metric, column in table.columns.items()
@@ -93,7 +93,7 @@ def _winners(table: Table) -> str:
     )
 
 
-def _pairings(table: Table) -> list[str]:
+def _pairings(table: ScoreTable) -> list[str]:
     sentences = []
     if any(entry.verdict for column in table.columns.values() for entry in column.values()):
         sentences.append(
@@ -108,7 +108,7 @@ def _pairings(table: Table) -> list[str]:
     return sentences
 
 
-def _how(table: Table, column: dict[Row, Entry]) -> str:
+def _how(table: ScoreTable, column: dict[Row, Entry]) -> str:
     """How a column's rows were paired, naming them only where they differ."""
     ways = {
         row.label: _pairing(entry) for row, entry in column.items() if row is not table.baseline

@@ -12,10 +12,10 @@ from graphcf.reports.drawing import Painter
 from graphcf.reports.grouping import variant
 from graphcf.reports.layout import grid, notes
 from graphcf.reports.sweeps import sweep_charts
-from graphcf.reports.table import Table
+from graphcf.reports.table import ScoreTable
 
 
-def write_report(tables: list[Table], remarks: list[str], out: Path) -> Path:
+def write_report(tables: list[ScoreTable], remarks: list[str], out: Path) -> Path:
     splits = [table.split for table in tables]
     metrics = list(tables[0].columns)
     painter = Painter(variant(row.runs[0]) for split in splits for row in split.rows)

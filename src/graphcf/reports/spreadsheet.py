@@ -4,7 +4,7 @@ import csv
 import io
 
 from graphcf.output import inert
-from graphcf.reports.table import Entry, Table
+from graphcf.reports.table import Entry, ScoreTable
 
 COLUMNS = (
     *("split", "fingerprint", "part", "model", "label", "seeds", "train_seconds", "metric"),
@@ -12,7 +12,7 @@ COLUMNS = (
 )
 
 
-def to_csv(tables: list[Table]) -> str:
+def to_csv(tables: list[ScoreTable]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphcf.reports.charts import Chart, Series
-from graphcf.reports.grouping import Row, Split, gather, variant
-from graphcf.reports.settings import Settings, differing, is_number, labels, printable
+from graphcf.reports.grouping import Leaderboard, Row, gather, variant
+from graphcf.reports.labels import differing, is_number, labels, printable
+from graphcf.runs.identity import Settings
 
 # The held-out shares may have to shrink as the training share grows.
 HELD_OUT_SHARES = ("data.valid_share", "data.test_share")
 
 
 class Point(NamedTuple):
-    split: Split
+    split: Leaderboard
     row: Row
     settings: Settings  # of both the row and its split
 
 
-def sweep_charts(splits: list[Split], metrics: Sequence[str]) -> list[Chart]:
+def sweep_charts(splits: list[Leaderboard], metrics: Sequence[str]) -> list[Chart]:
     charts = []
     for alike in gather(splits, lambda split: (split.sample.dataset, split.part)):
         points = [
@@ -31,7 +32,7 @@ def sweep_charts(splits: list[Split], metrics: Sequence[str]) -> list[Chart]:
     return [chart for chart in charts if chart.series]
 
 
-def _chart(split: Split, key: str, metric: str, points: list[Point]) -> Chart:
+def _chart(split: Leaderboard, key: str, metric: str, points: list[Point]) -> Chart:
     points = [point for point in points if is_number(point.settings.get(key))]
     moving = {key, *_following_shares(key, points)}
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from graphcf.evaluation.statistics import ROUNDING, PairedTest, holm, paired_test
-from graphcf.reports.grouping import Row, Score, Split
+from graphcf.reports.grouping import Leaderboard, Row, Score
 
 SIGNIFICANCE = 0.05
 # With two seeds the test has one degree of freedom, and almost no power.
@@ -34,8 +34,8 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Table:
-    split: Split
+class ScoreTable:
+    split: Leaderboard
     baseline: Row | None
     baseline_note: str
     columns: dict[str, dict[Row, Entry]]  # by metric; a row without the metric has no entry
@@ -46,10 +46,10 @@ def direction(metric: str) -> int:
     return -1 if metric.partition("@")[0] in ("gini", "popularity") else 1
 
 
-def build_table(split: Split, metrics: list[str], baseline_name: str | None) -> Table:
+def build_table(split: Leaderboard, metrics: list[str], baseline_name: str | None) -> ScoreTable:
     baseline, note = _choose_baseline(split.rows, baseline_name)
     columns = {metric: _column(split, metric, baseline) for metric in metrics}
-    return Table(split, baseline, note, columns)
+    return ScoreTable(split, baseline, note, columns)
 
 
 def _choose_baseline(rows: list[Row], name: str | None) -> tuple[Row | None, str]:
@@ -72,7 +72,7 @@ def _choose_baseline(rows: list[Row], name: str | None) -> tuple[Row | None, str
     return baseline, f"Baseline: {', '.join([baseline.label, *reasons])}."
 
 
-def _column(split: Split, metric: str, baseline: Row | None) -> dict[Row, Entry]:
+def _column(split: Leaderboard, metric: str, baseline: Row | None) -> dict[Row, Entry]:
     sign = direction(metric)
     scores = {row: score for row in split.rows if (score := row.score(split.part, metric))}
     top = max((sign * score.mean for score in scores.values()), default=0.0)

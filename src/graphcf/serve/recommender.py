@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from scipy.sparse import csr_array
 from graphcf.data.pairs import incidence
 from graphcf.errors import UserError, suggest
 from graphcf.kernels.ranking import top_by_score
-from graphcf.output import whole, write_text
-from graphcf.serve.scorers import DotScorer, Queries, most_popular, rows_of
-from graphcf.serve.store import SavedModel
+from graphcf.output import atomic, write_text
+from graphcf.runs.folder import RunFolder
+from graphcf.scoring.scorers import DotScorer, Queries, most_popular, rows_of
+from graphcf.scoring.store import SavedModel
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +96,7 @@ class Recommender:
             ("users", scorer.users, self.saved.user_ids),
             ("items", scorer.items, self.saved.item_ids),
         ):
-            with whole(Path(folder, f"{name}.npy")) as draft, draft.open("wb") as stream:
+            with atomic(Path(folder, f"{name}.npy")) as draft, draft.open("wb") as stream:
                 np.save(stream, vectors)
             write_text(Path(folder, f"{name}.json"), json.dumps(ids[: len(vectors)]))
 
@@ -195,17 +197,17 @@ class Recommender:
 
 def load(run: str | Path) -> Recommender:
     """Open a run folder, or a model folder alone."""
-    run = Path(run)
-    folder = run if (run / "manifest.json").exists() else run / "model"
-    if not folder.is_dir():
-        unfinished = (run / "config.yaml").exists()
-        remedy = f"Finish it: graphcf train resume={run}" if unfinished else "Give a run folder."
+    folder = RunFolder(Path(run))
+    if SavedModel.is_in(folder.path):
+        return Recommender(SavedModel.read(folder.path))
+    if not folder.model.is_dir():
+        resume = f"Finish it: graphcf train resume={run}"
+        remedy = resume if folder.is_started else "Give a run folder."
         raise UserError(f"{run} holds no saved model. {remedy}")
-    try:
-        result = json.loads((run / "result.json").read_bytes())
-    except (FileNotFoundError, ValueError):
-        result = None
-    return Recommender(SavedModel.read(folder), result)
+    result = None
+    with suppress(UserError):  # The lists do not depend on it.
+        result = folder.result()
+    return Recommender(SavedModel.read(folder.model), result)
 
 
 def _texts(ids: Any) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from graphcf.errors import UserError
-from graphcf.output import inert, whole
+from graphcf.output import atomic, inert
 
 
 def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator[pa.Table]:
@@ -29,7 +29,7 @@ def write_tables(tables: Iterable[pa.Table], out: Path | None) -> None:
     tables = chain([first], rest)
     if out is None:
         return _write_csv(tables, first.schema, sys.stdout)
-    with whole(out) as draft:
+    with atomic(out) as draft:
         if out.suffix.lower() == ".csv":
             with draft.open("w", encoding="utf-8", newline="") as stream:
                 _write_csv(tables, first.schema, stream)

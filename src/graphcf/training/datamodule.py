@@ -11,6 +11,7 @@ from graphcf import ops
 from graphcf.data.dataset import Dataset
 from graphcf.evaluation.holdout import Holdout
 from graphcf.nn import Graph
+from graphcf.ranks import Ranks
 from graphcf.settings import Count, Unit
 from graphcf.training.sampling import Triples
 
@@ -39,23 +40,23 @@ class DataModule(Dataset, LightningDataModule):
         return self.graph.adjacency()
 
     def train_dataloader(self) -> Triples:
-        rank, ranks = (
-            (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        )
+        ranks = Ranks.connected()
         edges = self.graph.edges
         # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
         size = self.batch_size or 24 * math.ceil(max(edges / self.steps_per_epoch, _MIN_BATCH) / 24)
-        size = ranks * math.ceil(min(size, max(edges, _MIN_BATCH)) / ranks)
-        return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, rank, ranks)
+        size = ranks.divisible(min(size, max(edges, _MIN_BATCH)))
+        return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, ranks)
 
-    def val_dataloader(self) -> "Whole | list[DataLoader]":
-        return Whole(Holdout(self.parts, "valid", self.valid_users)) if self.parts.valid.nnz else []
+    def val_dataloader(self) -> "OneBatch | list[DataLoader]":
+        return (
+            OneBatch(Holdout(self.parts, "valid", self.valid_users)) if self.parts.valid.nnz else []
+        )
 
-    def test_dataloader(self) -> "Whole | list[DataLoader]":
-        return Whole(Holdout(self.parts, "test")) if self.parts.test.nnz else []
+    def test_dataloader(self) -> "OneBatch | list[DataLoader]":
+        return OneBatch(Holdout(self.parts, "test")) if self.parts.test.nnz else []
 
 
-class Whole:
+class OneBatch:
     """A loader of one batch. Lightning would take a list for several loaders."""
 
     def __init__(self, holdout: Holdout) -> None:

@@ -2,7 +2,6 @@
 
 import ctypes
 import logging
-import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,20 +15,12 @@ from pytorch_lightning.strategies import DDPStrategy
 from graphcf.data.split import Split
 from graphcf.errors import UserError
 from graphcf.models import Model, Ranker
+from graphcf.ranks import Ranks
 from graphcf.training.capture import CapturedSteps
 
 log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
-
-
-def launched_rank() -> int | None:
-    """This process's rank, if torchrun, srun or graphcf started several."""
-    if "LOCAL_RANK" in os.environ:
-        return int(os.environ.get("RANK", os.environ["LOCAL_RANK"]))
-    if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
-        return int(os.environ["SLURM_PROCID"])
-    return None
 
 
 def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
@@ -45,11 +36,10 @@ def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
         raise UserError("torch sees no CUDA device here. Leave trainer.accelerator at auto.")
     if devices in ("auto", -1):
         devices = gpus if accelerator == "cuda" else 1
-    nodes = trainer["num_nodes"]
-    if "LOCAL_WORLD_SIZE" in os.environ and not isinstance(devices, list):
-        devices = int(os.environ["LOCAL_WORLD_SIZE"])
-        nodes = int(os.environ["WORLD_SIZE"]) // devices
-    if nodes > 1 and launched_rank() is None:
+    nodes, launched = trainer["num_nodes"], Ranks.launched()
+    if launched and launched.local and not isinstance(devices, list):
+        devices, nodes = launched.local, launched.count // launched.local
+    if nodes > 1 and not launched:
         raise UserError("With trainer.num_nodes above 1, start each node with torchrun or srun.")
     needed = max(devices) + 1 if isinstance(devices, list) else devices
     if accelerator == "cuda" and needed > gpus:
@@ -57,14 +47,9 @@ def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
     return trainer | {"accelerator": accelerator, "devices": devices, "num_nodes": nodes}
 
 
-def local_ranks(trainer: dict[str, Any]) -> int:
-    devices = trainer["devices"]
-    return len(devices) if isinstance(devices, list) else devices
-
-
 def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> dict[str, Any]:
     """The Trainer's strategy and plugins. A strategy that the user named stays."""
-    if local_ranks(trainer) * trainer["num_nodes"] > 1:
+    if Ranks.planned(trainer).count > 1:
         # The graph is a buffer, which DDP would otherwise send at every step.
         return {
             "strategy": trainer.get("strategy") or DDPStrategy(broadcast_buffers=False),
@@ -85,7 +70,7 @@ def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None
     if isinstance(model, Model) and trainer["accelerator"] == "cuda":
         free = torch.cuda.get_device_properties(_first_gpu(trainer)).total_memory
     else:
-        free = psutil.virtual_memory().available // local_ranks(trainer)
+        free = psutil.virtual_memory().available // Ranks.planned(trainer).local
     if needed > free:
         raise UserError(
             f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}"

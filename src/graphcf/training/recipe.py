@@ -20,7 +20,8 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from graphcf.errors import UserError, suggest
 from graphcf.evaluation.holdout import CURVES
 from graphcf.models import Model, Ranker
-from graphcf.serve.scorers import Scorer
+from graphcf.ranks import Ranks
+from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Count, Unit, Whole, checked
 from graphcf.training import hardware
 from graphcf.training.checkpoints import AtomicIO, Checkpoints
@@ -119,7 +120,7 @@ class Recipe(Configurable):
         options: dict[str, Any] = _QUIET | self.trainer
         options |= hardware.placement(self.trainer, model, self.capture)
         options["plugins"].append(AtomicIO(data.parts.fingerprint))
-        if options["enable_progress_bar"] and not hardware.launched_rank():
+        if options["enable_progress_bar"] and Ranks.is_first():
             callbacks.append(ShowProgress(curves, self.monitor))
         callbacks += options.get("callbacks") or []
         options |= {"callbacks": callbacks, "logger": False, "enable_progress_bar": False}

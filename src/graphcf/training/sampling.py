@@ -7,6 +7,7 @@ import torch
 
 from graphcf.errors import UserError
 from graphcf.nn import Batch, Graph
+from graphcf.ranks import Ranks
 
 log = logging.getLogger(__name__)
 
@@ -16,10 +17,8 @@ _ONE = 2**24
 class Triples:
     """Edges are drawn in proportion to d_u^-power. At power 0 an epoch has every edge."""
 
-    def __init__(
-        self, graph: Graph, size: int, steps: int, power: float, rank: int = 0, ranks: int = 1
-    ) -> None:
-        self.graph, self.size, self.steps, self.rank, self.ranks = graph, size, steps, rank, ranks
+    def __init__(self, graph: Graph, size: int, steps: int, power: float, ranks: Ranks) -> None:
+        self.graph, self.size, self.steps, self.ranks = graph, size, steps, ranks
         degrees = graph.degrees[: graph.users].cpu()
         full = degrees == graph.items
         if full.all():
@@ -48,4 +47,4 @@ class Triples:
         rows = torch.stack([users, graph.right[edges], graph.negatives(users), edges], dim=1)
         rows = rows.index_select(0, torch.randperm(count, device=device, dtype=torch.int32))
         for step in rows.view(self.steps, self.size, 4).transpose(1, 2).contiguous():
-            yield Batch(step, self.rank, self.ranks)
+            yield Batch(step, self.ranks)

@@ -16,7 +16,7 @@ from graphcf.data.read.arrays import as_file, as_one_value
 from graphcf.data.read.columns import Request, usual_width
 from graphcf.data.read.content import MB
 from graphcf.data.read.lists import is_lists, read_lists
-from graphcf.data.read.table import HEAD_ROWS, Layout, Row, Table, collect, find_layout
+from graphcf.data.read.table import HEAD_ROWS, Layout, NumberedRow, Table, collect, find_layout
 from graphcf.errors import UserError
 
 # Both parsers need a separator of one character, so this stands in for "::", and for none.
@@ -77,7 +77,7 @@ def _choose_separator(sample: bytes, request: Request) -> tuple[str, bool]:
     return separator, fits[separator][0] > 0
 
 
-def _rows(data: bytes, separator: str, tall_rows: list[int] | None = None) -> Iterator[Row]:
+def _rows(data: bytes, separator: str, tall_rows: list[int] | None = None) -> Iterator[NumberedRow]:
     """Yield each row that is not blank, and list in `tall_rows` those that span lines.
 
     A stray quote costs its own line and no other.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from graphcf.data.read.columns import Request
-from graphcf.data.read.table import Layout, Row, Table, cell_text, collect
+from graphcf.data.read.table import Layout, NumberedRow, Table, cell_text, collect
 from graphcf.errors import UserError
 
 _RECORDS_WITH_KEYS = 10_000
@@ -33,7 +33,7 @@ def read_json(data: bytes, request: Request, name: str) -> Table:
     positions = request.positions(keys, len(keys), name)
     used = [keys[at] for at in positions.values()]
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[NumberedRow]:
         for number, record in chain(head, records):
             if not isinstance(record, dict):
                 yield number, "not a JSON object"

@@ -18,7 +18,7 @@ UNKNOWN_HEADER = "taken for a header"
 _BATCH_ROWS = 50_000
 
 # A line number with the row's cells, or with the reason why it has none.
-Row = tuple[int, list[str] | str]
+NumberedRow = tuple[int, list[str] | str]
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Layout:
         return table
 
 
-def find_layout(head: Sequence[Row], request: Request, name: str) -> Layout:
+def find_layout(head: Sequence[NumberedRow], request: Request, name: str) -> Layout:
     lines = [line for line, cells in head if isinstance(cells, list)]
     rows = [cells for _, cells in head if isinstance(cells, list)]
     index = request.named_header(rows)
@@ -94,13 +94,13 @@ def find_layout(head: Sequence[Row], request: Request, name: str) -> Layout:
     return Layout(header, width, positions, lines[index], skipped)
 
 
-def read_rows(rows: Iterable[Row], request: Request, name: str, unit: str) -> Table:
+def read_rows(rows: Iterable[NumberedRow], request: Request, name: str, unit: str) -> Table:
     rows = iter(rows)
     head = list(islice(rows, HEAD_ROWS))
     return collect(chain(head, rows), find_layout(head, request, name), name, unit)
 
 
-def collect(rows: Iterable[Row], layout: Layout, name: str, unit: str = "line") -> Table:
+def collect(rows: Iterable[NumberedRow], layout: Layout, name: str, unit: str = "line") -> Table:
     """Gather the rows below the header. A row of another width is dropped: its cells may shift."""
     chunks: dict[int, list[pa.Array]] = {at: [] for at in layout.positions.values()}
     lines = [np.empty(0, np.int64)]

@@ -8,7 +8,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from graphcf.data.read.columns import Request
 from graphcf.data.read.content import check_unpacked_size
-from graphcf.data.read.table import HEAD_ROWS, Row, Table, cell_text, read_rows
+from graphcf.data.read.table import HEAD_ROWS, NumberedRow, Table, cell_text, read_rows
 from graphcf.errors import UserError
 
 _MOST_CELLS = 100_000_000
@@ -44,13 +44,13 @@ def read_workbook(data: bytes, request: Request, name: str) -> list[Table]:
     return tables
 
 
-def _rows(sheet: CalamineSheet) -> list[Row]:
+def _rows(sheet: CalamineSheet) -> list[NumberedRow]:
     first = sheet.start[0] + 1 if sheet.start else 1
     rows = ([cell_text(value) for value in values] for values in sheet.to_python())
     return [(number, cells) for number, cells in enumerate(rows, first) if any(cells)]
 
 
-def _header(rows: list[Row], request: Request) -> list[str]:
+def _header(rows: list[NumberedRow], request: Request) -> list[str]:
     head = [list(cells) for _, cells in rows[:HEAD_ROWS]]
     index = request.named_header(head)
     return [] if index is None else [cell for cell in head[index] if cell]

@@ -1,6 +1,5 @@
 """What a job, or a sweep, prints at its end."""
 
-import json
 import shlex
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
+
+from graphcf.runs.folder import RunFolder
 
 _COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "recall@50", "coverage@20")
 _JOB_COLUMNS = ("recall@20", "ndcg@20")
@@ -26,8 +27,8 @@ def caveats(result: dict[str, Any]) -> list[str]:
     ]
 
 
-def show_run(folder: Path) -> None:
-    console, result = _console(), json.loads((folder / "result.json").read_bytes())
+def show_run(run: RunFolder) -> None:
+    console, result, folder = _console(), run.result(), run.path
     columns = (Column(name, justify="right") for name in _COLUMNS)
     table = Table("", *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
     for part in ("valid", "test", "popularity"):
@@ -52,20 +53,20 @@ def show_run(folder: Path) -> None:
 def show_jobs(sweep: Path) -> tuple[int, int]:
     """List a sweep's jobs, and return how many finished and how many did not."""
     table = Table(Column("job", overflow="fold"), *_JOB_COLUMNS, "seconds", box=box.SIMPLE_HEAD)
-    jobs = {
-        file.parent for name in ("config.yaml", "error.txt") for file in sweep.glob(f"*/{name}")
-    }
+    jobs = [
+        job for job in map(RunFolder, sweep.iterdir()) if job.is_started or job.error_file.exists()
+    ]
     console, errors = _console(), []
     for job in sorted(jobs):
         if error := _failure(job):
-            errors.append(f"{job.name}: {error}")
-            table.add_row(job.name, "failed")
+            errors.append(f"{job.path.name}: {error}")
+            table.add_row(job.path.name, "failed")
         else:
-            result = json.loads((job / "result.json").read_bytes())
+            result = job.result()
             scores = [
                 f"{result['test'][name]:.4f}" if result["test"] else "" for name in _JOB_COLUMNS
             ]
-            table.add_row(job.name, *scores, f"{result['seconds']['train']:.1f}")
+            table.add_row(job.path.name, *scores, f"{result['seconds']['train']:.1f}")
     console.print(f"\nTest scores of the jobs in {sweep}", soft_wrap=True)
     console.print(table)
     for error in errors:
@@ -73,10 +74,10 @@ def show_jobs(sweep: Path) -> tuple[int, int]:
     return len(jobs) - len(errors), len(errors)
 
 
-def _failure(job: Path) -> str | None:
-    if (job / "error.txt").exists():
-        return (job / "error.txt").read_text("utf-8")
-    return None if (job / "result.json").exists() else "It did not finish."
+def _failure(job: RunFolder) -> str | None:
+    if job.error_file.exists():
+        return job.error_file.read_text("utf-8")
+    return None if job.is_finished else "It did not finish."
 
 
 def _show_example(console: Console, folder: Path) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphcf.errors import UserError
-from graphcf.output import whole
-from graphcf.serve.scorers import BlendScorer, DotScorer, FilterScorer, ItemScorer, Scorer
+from graphcf.output import atomic
+from graphcf.scoring.scorers import BlendScorer, DotScorer, FilterScorer, ItemScorer, Scorer
 
 FORMAT = 1
 _SCORERS = {each.kind: each for each in (DotScorer, ItemScorer, FilterScorer, BlendScorer)}
@@ -32,7 +32,7 @@ class SavedModel:
     columns: dict[str, Any] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
-        with whole(folder) as draft:
+        with atomic(folder) as draft:
             draft.mkdir()
             for name, ids in (("users", self.user_ids), ("items", self.item_ids)):
                 (draft / f"{name}.json").write_text(json.dumps(ids), encoding="ascii")
@@ -46,6 +46,10 @@ class SavedModel:
                 "crc32": {file.name: _checksum(file) for file in sorted(draft.iterdir())},
             }
             (draft / "manifest.json").write_text(json.dumps(manifest, indent=2), encoding="ascii")
+
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / "manifest.json").exists()
 
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":

@@ -1,32 +1,23 @@
 """Finding run folders and reading their files."""
 
 import csv
-import json
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
-from zlib import error as CompressionError
 
 import numpy as np
-import yaml
 
 from graphcf.errors import UserError
-from graphcf.reports.settings import Settings, separate
-
-RESULT_FORMAT = 1
-_DAMAGE = (
-    *(OSError, EOFError, ValueError, TypeError, KeyError, AttributeError),
-    *(BadZipFile, CompressionError, csv.Error, yaml.YAMLError),
-)
+from graphcf.runs.folder import RunFolder, reading
+from graphcf.runs.identity import Settings, separate
 
 
 @dataclass(frozen=True)
 class Run:
-    folder: Path
+    folder: RunFolder
     model: str
     dataset: str
     seed: int
@@ -41,33 +32,33 @@ class Run:
 
     def array(self, file: str, name: str) -> np.ndarray | None:
         """One array of `per_user.npz` or `per_item.npz`, if the run has it."""
-        path = self.folder / file
+        path = self.folder.path / file
         if not path.exists():
             return None
-        with _reading(path), path.open("rb") as stream, np.load(stream) as arrays:
+        with reading(path), path.open("rb") as stream, np.load(stream) as arrays:
             return arrays.get(name)
 
     def curve(self, column: str) -> dict[int, float]:
         """The filled cells of a column of `metrics.csv`, by epoch."""
-        path = self.folder / "metrics.csv"
+        path = self.folder.curves_file
         if not path.exists():
             return {}
-        with _reading(path), path.open(encoding="utf-8", newline="") as stream:
+        with reading(path), path.open(encoding="utf-8", newline="") as stream:
             lines = csv.DictReader(stream)
             return {int(line["epoch"]): float(line[column]) for line in lines if line.get(column)}
 
 
 def find_runs(folders: Sequence[Path]) -> tuple[list[Run], int]:
     """Return the finished runs at or below `folders`, and how many others are unfinished."""
-    found: set[Path] = set()
+    found: set[RunFolder] = set()
     for folder in folders:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder. Give a run's folder or one above it.")
         below = set(_run_folders(folder))
         if not below:
-            raise UserError(f"There is no run at or below {folder}: a run holds result.json.")
+            raise UserError(f"There is no run at or below {folder}.")
         found |= below
-    finished = sorted(folder for folder in found if (folder / "result.json").exists())
+    finished = sorted(folder for folder in found if folder.is_finished)
     if not finished:
         raise UserError(
             f"No run has finished ({len(found)} unfinished). Wait, or continue one with resume=RUN."
@@ -75,38 +66,25 @@ def find_runs(folders: Sequence[Path]) -> tuple[list[Run], int]:
     return [_read_run(folder) for folder in finished], len(found) - len(finished)
 
 
-def _run_folders(top: Path) -> Iterator[Path]:
+def _run_folders(top: Path) -> Iterator[RunFolder]:
     visited = set()
-    for name, children, files in os.walk(top, followlinks=True):
-        folder = Path(name).resolve()
+    for name, children, _ in os.walk(top, followlinks=True):
+        folder = RunFolder(Path(name).resolve())
         if folder in visited:
             children.clear()
             continue
         visited.add(folder)
-        # Hydra keeps a second config.yaml in .hydra/.
+        # Hydra keeps a second config in .hydra/, and W&B one of its own kind.
         children[:] = [child for child in children if not child.startswith(".")]
-        if "result.json" in files or ("config.yaml" in files and _has_run_config(folder)):
-            yield folder
+        with suppress(UserError):
+            if folder.is_finished or folder.config():
+                yield folder
 
 
-def _has_run_config(folder: Path) -> bool:
-    """Tell a run's config.yaml from other programs' files of that name, such as W&B's."""
-    try:
-        config = yaml.safe_load((folder / "config.yaml").read_bytes())
-        return isinstance(config["name"], str) and {"dataset", "seed"} <= config.keys()
-    except _DAMAGE:
-        return False
-
-
-def _read_run(folder: Path) -> Run:
-    with _reading(folder / "config.yaml") as path:
-        settings, split_settings = separate(yaml.safe_load(path.read_bytes()))
-    with _reading(folder / "result.json") as path:
-        result = json.loads(path.read_bytes())
-        if result["format"] > RESULT_FORMAT:
-            raise UserError(
-                f"{path} has format {result['format']}, from a newer graphcf. Upgrade to read it."
-            )
+def _read_run(folder: RunFolder) -> Run:
+    settings, split_settings = separate(folder.config())
+    with reading(folder.result_file) as path:
+        result = folder.result()
         data = result["data"]
         return Run(
             folder=folder,
@@ -126,17 +104,3 @@ def _read_run(folder: Path) -> Run:
 
 def _finite(scores: dict[str, float]) -> dict[str, float]:
     return {metric: score for metric, score in scores.items() if math.isfinite(score)}
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[Path]:
-    try:
-        yield path
-    except UserError:
-        raise
-    except _DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else "it is damaged"
-        raise UserError(
-            f"Cannot read {path}: {getattr(error, 'strerror', None) or cause}. "
-            "Train that run again, or move its folder away."
-        ) from error

@@ -6,13 +6,13 @@ from rich.console import Console
 from rich.text import Text
 
 from graphcf.reports.layout import Cell, column_widths, grid, in_blocks, notes
-from graphcf.reports.table import Table
+from graphcf.reports.table import ScoreTable
 
 LABEL_WIDTH = 24  # Labels wrap down to this width before metrics move to a block below.
 GAP = 2
 
 
-def print_tables(tables: list[Table], remarks: list[str]) -> None:
+def print_tables(tables: list[ScoreTable], remarks: list[str]) -> None:
     console = Console()
     for table in tables:
         console.print(_text(console, Cell(table.split.title, bold=True)))
@@ -25,7 +25,7 @@ def print_tables(tables: list[Table], remarks: list[str]) -> None:
         console.print(_text(console, Cell(remark)), soft_wrap=True)
 
 
-def _metrics_that_fit(table: Table, width: int) -> int:
+def _metrics_that_fit(table: ScoreTable, width: int) -> int:
     for size in range(len(table.columns), 1, -1):
         if all(_width(grid(table, metrics)) <= width for metrics in in_blocks(table, size)):
             return size

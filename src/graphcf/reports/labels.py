@@ -1,35 +1,9 @@
 """Which settings matter to a comparison, and short names built from those that differ."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-Settings = dict[str, Any]  # by dotted key, with hashable values
-
-_IDENTITY = {"name", "dataset", "seed"}
-_BOOKKEEPING = {"logger", "report", "capture", "search"}
-_HARDWARE = {"devices", "num_nodes", "accelerator", "strategy", "enable_progress_bar"}
-_TRAINING_DATA = {"batch_size", "steps_per_epoch", "edge_power", "valid_users"}
-
-
-def separate(config: dict[str, Any]) -> tuple[Settings, Settings]:
-    """Return the settings that change what is learnt, and those that decide the split."""
-    training: Settings = {}
-    split: Settings = {}
-    for path, value in _leaves(config):
-        group, name = (*path, "")[:2]
-        if group in _IDENTITY | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
-            continue
-        kind = split if group == "data" and name not in _TRAINING_DATA else training
-        kind[".".join(path)] = value
-    return training, split
-
-
-def _leaves(tree: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, *above, str(key))
-        else:
-            yield (*above, str(key)), str(value) if isinstance(value, list) else value
+from graphcf.runs.identity import Settings
 
 
 def is_number(value: Any) -> bool:

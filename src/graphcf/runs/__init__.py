@@ -1,0 +1,1 @@
+"""The run folder: what it holds, and which job it belongs to."""

@@ -1,0 +1,1 @@
+"""Scorers and their stored form. Evaluation and serving both rank with them."""
