@@ -1,10 +1,10 @@
 # docs/configuration.md explains every setting. Later entries override earlier ones.
 defaults:
   - _self_
+  - model: ncl
   - trainer: default
   - logger: local
   - data: demo
-  - model: ncl
   - optional tuned: ${model}-${data}
   - search: null
   - experiment: null
@@ -20,6 +20,10 @@ capture: null # replay steps as a CUDA graph; null: for built-in models
 name: null # in results; null: the model config's name
 dataset: null # in results; null: the preset's or the file's name
 
+# The long schedule. A model's config may bring the short one.
+trainer: {max_epochs: 40, check_val_every_n_epoch: 1}
+data: {steps_per_epoch: 40, edge_power: 0.0}
+
 report: # at the end of a sweep
   write: false
   baseline: null
@@ -30,11 +34,12 @@ hydra:
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${hydra.runtime.choices.model}_${graphcf.token:}
   sweep:
-    dir: outputs/sweep_${oc.env:GRAPHCF_SWEEP}
-    subdir: ${graphcf.job_folder:${hydra.overrides.task},${oc.env:GRAPHCF_FIXED}}
+    dir: outputs/sweep_${hydra.callbacks.summary.sweep}
+    subdir: ${graphcf.job_folder:${hydra.overrides.task},${hydra.job.config.override_dirname.exclude_keys}}
   callbacks:
     summary:
       _target_: graphcf.experiment.sweep.Summary
+      sweep: null # a digest of the command line
   help:
     template: |
       usage: graphcf train [-m] [KEY=VALUE ...]

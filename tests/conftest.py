@@ -37,7 +37,7 @@ def only_loopback_downloads(monkeypatch):
     fetch = Download._fetch
 
     def guarded(self, *folders):
-        if not self.url.startswith("http://127.0.0.1:"):
+        if not self.url.startswith(("http://127.0.0.1:", "https://127.0.0.1:")):
             pytest.fail(f"a test tried to download {self.url}")
         return fetch(self, *folders)
 

@@ -1,9 +1,18 @@
 """Runs that a release wrote must open in every later one. Never regenerate tests/stored."""
 
+import json
 import shutil
+from pathlib import Path
 
 import pytest
-from helpers import ROOT, cli, read_csv, result
+import yaml
+from helpers import ROOT, cli, read_csv, result, train
+
+from graphcf.experiment.config import compose
+from graphcf.experiment.stored import completed, revived
+from graphcf.runs.identity import leaves
+from graphcf.runs.folder import RunFolder
+from graphcf.runs.migration import migrated
 
 
 @pytest.fixture(autouse=True)
@@ -11,7 +20,7 @@ def stored(isolated):
     shutil.copytree(ROOT / "tests/stored/format-1", ".", dirs_exist_ok=True)
 
 
-@pytest.mark.parametrize("run", ["blend", "ease"])
+@pytest.mark.parametrize("run", ["blend", "ease", "gf_cf"])
 def test_a_stored_model_gives_the_lists_that_it_gave(run):
     cli("recommend", run, "--k", 2, "--history", "new.csv", "--out", "now.csv")
     for now, then in zip(read_csv("now.csv"), read_csv(f"{run}.csv"), strict=True):
@@ -30,3 +39,77 @@ def test_a_stopped_run_resumes(run):
 def test_stored_runs_compare(capsys):
     cli("compare", "blend", "ease")
     assert f"{result('ease')['test']['ndcg@20']:.4f}" in capsys.readouterr().out
+
+
+SWEPT = "lightgcn,ncl,rgcf,buir,navip,sgl,simgcl,xsimgcl,directau,softmax"
+COMMON = "data=file data.path=log.csv refit=false trainer.accelerator=cpu model.encoder.width=4"
+SWEEP = ["train", "-m", f"model={SWEPT}", *COMMON.split(), "trainer.max_epochs=12"]
+
+
+@pytest.fixture
+def searches(stored, monkeypatch):
+    """A study of three trials, and a sweep with one finished job and nine killed in epoch 10."""
+    monkeypatch.setenv("GRAPHCF_OPS", "reference")
+    shutil.copytree(ROOT / "tests/stored/format-1-searches", "outputs")
+    for file in [*Path("outputs").rglob("*.yaml"), Path("outputs/study/study.log")]:
+        file.write_text(file.read_text().replace("FOLDER", str(Path.cwd())))
+    return Path("outputs")
+
+
+def losses(file):
+    return [float(row["train/loss"]) for row in read_csv(file)]
+
+
+def test_the_same_sweep_ends_as_its_own_release_would_have_ended_it(searches, capsys):
+    (finished,) = searches.glob("sweep*/*/result.json")
+    before = finished.read_bytes()
+    cli(*SWEEP)
+    runs = [file.parent for file in searches.glob("sweep*/*/result.json")]
+    unbroken = json.loads((searches / "unbroken.json").read_text())
+    assert len(runs) == len(unbroken) == 10 and finished.read_bytes() == before
+    for run in runs:
+        ours, theirs = result(run), unbroken[result(run)["model"]]
+        assert (ours["steps"], ours["data"]["fingerprint"]) == (
+            theirs["steps"],
+            theirs["fingerprint"],
+        )
+        assert losses(run / "metrics.csv") == pytest.approx(theirs["losses"], rel=1e-4), run
+        assert migrated(RunFolder(run).config())["origin"]["graphcf"] == "0.1.0"
+    capsys.readouterr()
+    cli(*SWEEP)
+    assert capsys.readouterr().err.count("already finished") == 10
+
+
+def test_an_older_job_is_not_taken_for_one_with_other_settings(searches):
+    (job,) = searches.glob("sweep*/*-ncl_*")
+    place = [f"hydra.sweep.dir={job.parent}", f"hydra.sweep.subdir={job.name}"]
+    with pytest.raises(SystemExit, match="1 of 1 jobs failed"):
+        cli(*SWEEP, "model=ncl", "model.temperature=0.5", *place)
+    assert "holds another run" in (job / "error.txt").read_text()
+
+
+def test_an_older_run_and_a_new_seed_of_its_recipe_share_a_row(searches):
+    (job,) = searches.glob("sweep*/*-lightgcn_*")
+    train("model=lightgcn", *SWEEP[3:], "seed=1")
+    cli("compare", job, "run", "--metric", "ndcg@20", "--out", "report")
+    assert [(row["label"], row["seeds"]) for row in read_csv("report/table.csv")] == [
+        ("lightgcn", "2")
+    ]
+
+
+def test_a_study_trains_its_best_and_goes_on_with_its_own_recipe(searches, capsys):
+    study, expected = searches / "study", losses(searches / "best-metrics.csv")
+    best = ["--config-dir", study, "experiment=best"]
+    assert losses(train(*best) / "metrics.csv") == pytest.approx(expected, rel=1e-4)
+    cli("tune", "model=ncl", *COMMON.split(), "trainer.max_epochs=3", "--trials", 4, "--out", study)
+    trials = [line for line in capsys.readouterr().err.splitlines() if line.startswith("trial ")]
+    assert len(trials) == 1 and trials[0].startswith("trial 3") and "prototype_weight" in trials[0]
+    config = yaml.safe_load((train(*best, run="again") / "config.yaml").read_text())
+    assert (config["model"]["encoder"]["start"], config["model"]["keys"]) == ("random", None)
+
+
+def test_every_setting_since_format_1_says_what_came_before_it(searches):
+    for file in [*Path().glob("*/config.yaml"), *searches.glob("sweep*/*/config.yaml")]:
+        stored = yaml.safe_load(file.read_text())
+        now = completed(compose([f"model={stored['name']}"])[0])
+        assert dict(leaves(revived(stored, file.parent))).keys() == dict(leaves(now)).keys(), file

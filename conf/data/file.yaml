@@ -28,6 +28,4 @@ noise: 0.0
 split_seed: 0
 
 batch_size: null # null: the training pairs over steps_per_epoch
-steps_per_epoch: 40
-edge_power: 0.0
 valid_users: 10000

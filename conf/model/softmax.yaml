@@ -6,3 +6,4 @@ l2_weight: 0.0
 temperature: 0.2
 negative_weight: 0.7 # on the log-sum; below 1 keeps some of popularity's effect
 negatives: 2048
+shared: false

@@ -2,6 +2,4 @@
 accelerator: auto
 devices: 1
 num_nodes: 1
-max_epochs: 40
-check_val_every_n_epoch: 1
 enable_progress_bar: true

@@ -1,4 +1,2 @@
 # @package _global_
-defaults:
-  - /model/softmax@model
-  - softmax-yelp
+defaults: [lightgcn-yelp]

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graphcf import forking  # noqa: F401 (it must see every fork)
 from graphcf.errors import UserError
 
 if TYPE_CHECKING:

@@ -106,7 +106,7 @@ def _audit(options: Namespace) -> None:
     """Write a run's interactions, least reliable first."""
     from graphcf.serve.audit import audit
 
-    _write([audit(graphcf.load(options.run).saved)], options)
+    _write([audit(graphcf.load(options.run).saved)], options, is_private=True)
 
 
 def _compare(options: Namespace) -> None:
@@ -123,10 +123,12 @@ def _tune(options: Namespace) -> None:
     tune(options.settings, options.trials, options.out)
 
 
-def _write(tables: Iterable[Any], options: Namespace) -> None:
+def _write(tables: Iterable[Any], options: Namespace, is_private: bool = False) -> None:
     from graphcf.data.read import read_names
     from graphcf.serve.tables import with_names, write_tables
 
     write_tables(
-        with_names(tables, read_names(options.names)) if options.names else tables, options.out
+        with_names(tables, read_names(options.names)) if options.names else tables,
+        options.out,
+        is_private,
     )

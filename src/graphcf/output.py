@@ -32,6 +32,12 @@ def atomic(target: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def private(draft: Path) -> Path:
+    """Create a file that only its owner can read, for what reveals users' histories."""
+    draft.touch(0o600)
+    return draft
+
+
 def write_text(target: Path, text: str) -> None:
     with atomic(target) as draft:
         draft.write_text(text, encoding="utf-8", newline="")

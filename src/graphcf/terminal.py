@@ -1,5 +1,6 @@
 """How a command reports and ends: messages on standard error, and no traceback for a mistake."""
 
+import errno
 import logging
 import os
 import signal
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from graphcf.errors import UserError
+
+_CANNOT_WRITE = errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS
 
 
 class Interrupted(BaseException):
@@ -33,11 +36,18 @@ def session() -> Iterator[None]:
         signal.signal(each, interrupt)
     try:
         yield
+        sys.stdout.flush()
     except UserError as error:
         sys.exit(f"Error: {error}")
     except Interrupted as stop:
         sys.exit(128 + stop.args[0])
-    except BrokenPipeError:
-        # The reader, such as head, has all it wants. Python would fail again on its last flush.
+    except MemoryError as error:
+        sys.exit(f"Error: Out of memory. {error}")
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
+        # Python would fail again on its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + 13)
+        if error.errno == errno.EPIPE:  # The reader, such as head, has all it wants.
+            sys.exit(128 + 13)
+        sys.exit(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")

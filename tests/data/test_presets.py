@@ -1,5 +1,8 @@
 import hashlib
 import os
+import shutil
+import ssl
+import subprocess
 import threading
 from dataclasses import replace
 from functools import partial
@@ -21,6 +24,11 @@ RATINGS = "1\t10\t5\t100\n1\t11\t4\t101\n2\t10\t3\t102\n"
 REAL_DATA = Path(os.environ.get("GRAPHCF_DATA", "no-data")).absolute()
 
 
+class Handler(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        return self.send_error(403) if "refused" in self.path else super().do_GET()
+
+
 @pytest.fixture
 def serve(tmp_path, monkeypatch):
     """Point ml100k at a file on a loopback server."""
@@ -28,9 +36,7 @@ def serve(tmp_path, monkeypatch):
     with ZipFile("set.zip", "w") as archive:
         archive.writestr("ml-100k/u.data", RATINGS)
     Path("u.data").write_text(RATINGS)
-    server = ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    )
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
 
     def point_at(name, checksum):
@@ -56,7 +62,8 @@ def test_a_download_is_checked_credited_and_kept(serve, name, caplog):
     ("name", "checksum", "cause"),
     [
         ("set.zip", "md5:" + "0" * 32, "checksum"),
-        ("gone.zip", None, "fetched"),
+        ("gone.zip", None, "404"),
+        ("refused.zip", None, "403.*Forbidden"),
         ("cut.zip", None, "damaged"),
     ],
 )
@@ -68,6 +75,35 @@ def test_a_failed_download_names_address_and_folder_and_leaves_nothing(
     with pytest.raises(UserError, match=f"(?s)127.0.0.1.*{name}.*{cause}.*u.data in .*ml-100k"):
         _ = Dataset(preset="ml100k").pairs
     assert not list(data_folder().rglob("*.*"))
+
+
+def test_a_lapsed_certificate_is_named(monkeypatch):
+    """The client trusts the certificate, so that its date is all that is wrong."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    Path("index").touch()
+    Path("ca.cnf").write_text(
+        "[ca]\ndefault_ca=own\n[own]\ndatabase=index\nnew_certs_dir=.\nrand_serial=yes\n"
+        "serial=serial\ndefault_md=sha256\ncopy_extensions=copy\n"
+        "policy=any\n[any]\ncommonName=supplied\n"
+    )
+    for command in (
+        "req -new -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key -out request"
+        " -addext subjectAltName=IP:127.0.0.1",
+        "ca -batch -config ca.cnf -selfsign -keyfile key -in request -out cert"
+        " -startdate 20200101000000Z -enddate 20200102000000Z",
+    ):
+        subprocess.run(["openssl", *command.split()], check=True, capture_output=True)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "cert")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert", "key")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        download = Download(f"https://127.0.0.1:{server.server_port}/u.data", None, ("u.data",))
+        with pytest.raises(UserError, match="(?s)certificate has expired.*put u.data in there"):
+            download.files_in(Path("there"), "")
 
 
 def test_another_edition_is_refused_with_both_counts():

@@ -11,6 +11,8 @@ from omegaconf import OmegaConf
 import graphcf
 from graphcf.experiment.build import build, recipe
 from graphcf.experiment.config import compose
+from graphcf.reports.labels import is_number
+from graphcf.runs.identity import leaves
 
 
 @pytest.mark.parametrize(
@@ -137,9 +139,10 @@ def test_launchers(launcher, shop):
 
 
 @pytest.mark.parametrize(
-    ("launcher", "expected"), [("slurm", "tasks_per_node: 2"), ("gpus", "n_jobs: ")]
+    ("launcher", "expected"), [("slurm", "tasks_per_node: 2"), ("gpus", "n_jobs: 3\n")]
 )
-def test_other_launchers_compose(launcher, expected):
+def test_other_launchers_compose(launcher, expected, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
     with hydra.initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
         config = hydra.compose("graphcf", [f"hydra/launcher={launcher}", "trainer.devices=2"], True)
     assert expected in OmegaConf.to_yaml(config.hydra.launcher, resolve=True)
@@ -175,10 +178,12 @@ def test_every_experiment_composes(file):
 @pytest.mark.parametrize(
     "file", sorted((ROOT / "conf/tuned").glob("*.yaml")), ids=lambda file: file.stem
 )
-def test_tuned_settings_apply_by_themselves(file):
+def test_tuned_settings_apply_by_themselves_and_change_numbers_only(file):
     arguments = "model={} data={}".format(*file.stem.split("-")).split()
     config, _ = compose(arguments)
-    assert build(config["model"], "model") and config != compose([*arguments, "~tuned"])[0]
+    tuned, plain = (dict(leaves(each)) for each in (config, compose([*arguments, "~tuned"])[0]))
+    changed = [value for key, value in tuned.items() if value != plain[key]]
+    assert changed and all(map(is_number, changed)) and build(config["model"], "model")
 
 
 @pytest.mark.parametrize("model", [name for name in MODELS if name != "popularity"])

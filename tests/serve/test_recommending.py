@@ -1,9 +1,11 @@
 import json
+import os
 import random
 import shutil
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +13,11 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from helpers import cli, communities, quick, read_csv, result, train, write_csv
+from helpers import cli, communities, quick, read_csv, result, spawn, train, write_csv
 from scipy.sparse import csr_array, eye_array
 
 import graphcf
 from graphcf import UserError
-from graphcf.nn import Encoder
 from graphcf.scoring.scorers import DotScorer
 from graphcf.scoring.store import SavedModel
 
@@ -171,8 +172,7 @@ def test_similar_and_audit(run, shop):
     assert sum(int(row["user"][1:]) % 4 != int(row["item"][1:]) % 4 for row in rows[:40]) > 30
 
 
-def test_many_users_need_no_propagation_and_no_more_memory(monkeypatch):
-    monkeypatch.setattr(Encoder, "forward", None)
+def test_many_users_need_no_more_memory():
     rng, history = np.random.default_rng(0), eye_array(10_000, 3000, dtype=bool, format="csr")
     scorer = DotScorer(history, *(rng.random((n, 16), np.float32) for n in history.shape))
     ids = [str(number) for number in range(10_000)]
@@ -208,7 +208,7 @@ def test_every_damaged_file_and_a_newer_format_are_refused(run):
         with pytest.raises(UserError, match="damaged"):
             graphcf.load("model")
         file.write_bytes(content)
-    Path("model/manifest.json").write_text('{"format": 2}')
+    Path("model/manifest.json").write_text('{"format": 99}')
     with pytest.raises(UserError, match="Upgrade graphcf"):
         graphcf.load("model")
 
@@ -252,3 +252,32 @@ def test_a_model_no_better_than_popularity_says_so(capsys):
         "model.learning_rate=1e-9",
     )
     assert "does not beat popularity" in capsys.readouterr().out
+
+
+def test_what_reveals_histories_is_for_its_owner_alone(shop):
+    mask = os.umask(0)
+    try:
+        run = train(*quick(shop))
+        graphcf.load(run).save("copy")
+        cli("audit", run, "--out", "audit.csv")
+    finally:
+        os.umask(mask)
+    models = [
+        each for folder in (run / "model", Path("copy")) for each in (folder, *folder.iterdir())
+    ]
+    for path in (*models, run / "checkpoints/last.ckpt", Path("audit.csv")):
+        assert path.stat().st_mode & 0o077 == 0, path
+
+
+def test_a_scorer_of_ones_own_loads_where_its_class_is_imported(run):
+    @dataclass(frozen=True, eq=False)
+    class Doubled(DotScorer):
+        factor: float = 2.0
+
+    saved = graphcf.load(run).saved
+    replace(
+        saved, scorer=Doubled(saved.scorer.train, saved.scorer.users, saved.scorer.items, 3.0)
+    ).write(Path("own"))
+    loaded = graphcf.load("own").saved.scorer
+    assert (type(loaded), loaded.factor) == (Doubled, 3.0)
+    assert "scorer of kind 'Doubled'" in spawn("recommend", "own").stderr

@@ -11,7 +11,9 @@ from graphcf.training import hardware
 from graphcf.training.capture import CapturedSteps
 from graphcf.training.checkpoints import Checkpoints
 
-TRAINED = [name for name in MODELS if name not in ("popularity", "ease", "gf_cf", "blend")]
+TRAINED = [
+    name for name in MODELS if name not in ("popularity", "ease", "gf_cf", "chebycf", "blend")
+]
 
 
 def rerun(step):

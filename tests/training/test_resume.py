@@ -10,7 +10,7 @@ import torch
 from helpers import COMMAND, METHODS, cli, quick, read_csv, result, spawn, train, weights, write_csv
 from kill_and_resume import check
 
-from graphcf.runs.folder import locked
+from graphcf.runs.locks import locked
 from graphcf.terminal import Interrupted
 from graphcf.training import checkpoints
 from graphcf.training.checkpoints import Checkpoints
@@ -99,7 +99,7 @@ def test_changed_data_settings_or_a_second_writer_are_refused(stopped):
     before = stopped.read_bytes()
     with pytest.raises(SystemExit, match="keeps its settings"):
         cli("train", "resume=run", "trainer.max_epochs=9")
-    with pytest.raises(SystemExit, match="holds another run"):
+    with pytest.raises(SystemExit, match="holds another run, which differs in model"):
         train("model=popularity")
     with locked(Path("run")), pytest.raises(SystemExit, match="Another process"):
         cli("train", "resume=run")

@@ -2,11 +2,14 @@
 
 import json
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from helpers import cli, quick, read_csv, result, train
 
+import graphcf
 from graphcf.training.checkpoints import Checkpoints
 
 
@@ -83,3 +86,55 @@ def test_a_resume_is_the_same_run_and_no_login_means_offline(shop, monkeypatch, 
 
 def test_the_default_logger_stays_local(shop):
     assert not (train(*quick(shop)) / "wandb").exists()
+
+
+@pytest.fixture
+def logged_in(monkeypatch, tmp_path):
+    """A login to a self-hosted address. Runs stay offline, and the modes asked for are listed."""
+    import wandb
+
+    for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    Path("netrc").write_text(f"machine 127.0.0.1:9 login user password {'0' * 40}\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("WANDB_CONFIG_DIR", str(tmp_path / "config"))
+    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+    modes, init = [], wandb.init
+
+    def start(mode, resume=None, **options):
+        modes.append(mode)
+        return init(mode="offline" if mode == "online" else mode, **options)
+
+    monkeypatch.setattr(wandb, "init", start)
+    wandb.teardown()
+    yield modes
+    wandb.teardown()
+
+
+@pytest.mark.parametrize("mode", ["online", "offline", "disabled"])
+def test_a_login_goes_online_unless_wandb_was_told_otherwise(mode, logged_in, shop):
+    if mode != "online":
+        subprocess.run([sys.executable, "-m", "wandb", mode], check=True, capture_output=True)
+    assert result(train(*quick(shop, "ease"), "logger=wandb")) and logged_in == [mode]
+
+
+@pytest.mark.parametrize("under_agent", [False, True])
+def test_the_callers_own_run_is_left_alone(under_agent, shop, monkeypatch):
+    import wandb
+
+    if under_agent:
+        monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+        monkeypatch.setenv("WANDB_RUN_ID", "theirs")
+    wandb.teardown()
+    try:
+        with wandb.init() as theirs:
+            graphcf.fit(shop, "ease", out="run", settings={"logger": "wandb"})
+            assert wandb.run is theirs
+            theirs.log({"mine": 1})
+    finally:
+        wandb.teardown()
+    ours, _, summary, _ = read_back(next(Path("run/wandb").glob("offline-run-*")))
+    _, history, untouched, config = read_back(Path(theirs.dir).parent)
+    assert ours.run_id != theirs.id and "test/recall@20" in summary
+    assert [row["mine"] for row in history] == [1] and "test/recall@20" not in untouched
+    assert "model" not in config

@@ -45,13 +45,11 @@ class Download:
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=20)
         try:
             return Path(pooch.retrieve(self.url, self.checksum, "file", scratch, None, downloader))
+        except OSError as error:
+            raise self._failure(f"it could not be fetched ({_cause(error)})", folder) from error
         except ValueError as error:
             raise self._failure(
                 "its checksum is wrong, so it is damaged or changed", folder
-            ) from error
-        except OSError as error:
-            raise self._failure(
-                f"it could not be fetched ({type(error).__name__})", folder
             ) from error
 
     def _unpack(self, fetched: Path, paths: list[Path]) -> None:
@@ -73,3 +71,10 @@ class Download:
             f"Cannot use {self.url}: {reason}.\n"
             f"Get it another way, and put {', '.join(self.names)} in {folder}"
         )
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error: the outer ones only say that retries ran out."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error) or type(error).__name__

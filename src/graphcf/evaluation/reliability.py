@@ -2,9 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array
-from scipy.stats import rankdata
+from scipy.sparse import csr_array
 
+from graphcf.scoring.gram import degree_scaled
 from graphcf.scoring.scorers import inverse_root
 from graphcf.scoring.spectrum import top_singular
 
@@ -20,8 +20,8 @@ def held_out_scores(matrix: csr_array) -> NDArray:
     under f. That part is taken out and the rest rescaled, as in leave-one-out ridge regression.
     """
     by_user, by_item = (inverse_root(matrix.sum(axis=axis)) ** 0.5 for axis in (1, 0))
-    scaled = diags_array(by_user) @ matrix.astype(np.float32) @ diags_array(by_item)
-    left, values, right = top_singular(scaled, min(_RANK, 2 + min(matrix.shape) // 10))
+    rank = min(_RANK, 2 + min(matrix.shape) // 10)
+    left, values, right = top_singular(degree_scaled(matrix, 0.25), rank)
     shrinkage = 1 - (values[-1] / np.maximum(values, 1e-9)) ** 2
     user_rest, item_rest = 1 - left**2 @ shrinkage, 1 - right**2 @ shrinkage
     left, right = left * values * shrinkage / by_user[:, None], right / by_item[:, None]
@@ -36,4 +36,5 @@ def held_out_scores(matrix: csr_array) -> NDArray:
 
 def held_out_reliability(matrix: csr_array) -> NDArray[np.float32]:
     """For each pair, the share of pairs that are predicted no better."""
-    return (rankdata(held_out_scores(matrix), method="max") / matrix.nnz).astype(np.float32)
+    _, level, counts = np.unique(held_out_scores(matrix), return_inverse=True, return_counts=True)
+    return (counts.cumsum()[level] / matrix.nnz).astype(np.float32)

@@ -2,7 +2,9 @@
 
 import json
 import logging
+import shlex
 import tempfile
+import threading
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -10,12 +12,17 @@ from typing import Any
 
 from graphcf.experiment.config import PATHS, compose
 from graphcf.experiment.job import run_job
+from graphcf.experiment.stored import completed
 from graphcf.experiment.summary import caveats
+from graphcf.forking import require_threads
 from graphcf.runs.folder import RunFolder
 from graphcf.serve.recommender import Recommender, load
 from graphcf.terminal import show_messages
 
 log = logging.getLogger(__name__)
+
+# Hydra's state and torch's generator belong to the whole process.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def fit(
@@ -41,7 +48,10 @@ def fit(
     paths = {key: settings.pop(f"data.{key}", None) for key in PATHS} | {"path": source}
     texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in settings.items()}
     overrides = [f"{key}={text}" for key, text in texts.items()]
-    config, _ = compose(["data=file", f"model={model}", f"seed={seed}", *overrides])
+    arguments = ["data=file", f"model={model}", f"seed={seed}", *overrides]
+    require_threads()
+    with _ONE_AT_A_TIME:
+        config, _ = compose(arguments, f"graphcf.fit: {shlex.join(arguments)}")
     columns = {"user": user, "item": item, "rating": rating, "time": time}
     config["data"] |= {key: value for key, value in columns.items() if value is not None}
     frames = {}
@@ -50,9 +60,9 @@ def fit(
             config["data"][key] = str(Path(value).expanduser().absolute())
         elif value is not None:
             frames[key] = value
-    with tempfile.TemporaryDirectory() as scratch:
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch).absolute()
-        run_job(config, RunFolder(folder), **frames)
+        run_job(completed(config), RunFolder(folder), **frames)
         recommender = load(folder)
     for caveat in caveats(recommender.result or {}):
         log.warning(caveat)

@@ -9,7 +9,7 @@ from typing import Any
 from hydra.utils import get_object
 
 from graphcf.errors import UserError, suggest
-from graphcf.runs.identity import Config
+from graphcf.runs.migration import Config
 from graphcf.training.recipe import Recipe
 
 
@@ -25,7 +25,7 @@ def build(node: Any, key: str, **extra: Any) -> Any:
     arguments = {k: build(v, f"{key}.{k}") for k, v in node.items() if k != "_target_"} | extra
     if "_target_" not in node:
         return arguments
-    target = _find(node["_target_"], key)
+    target = find_target(node["_target_"], key)
     accepted = inspect.signature(target.__init__ if isinstance(target, type) else target).parameters  # type: ignore[misc]
     if not any(each.kind is each.VAR_KEYWORD for each in accepted.values()):
         for name in arguments.keys() - accepted.keys():
@@ -38,7 +38,7 @@ def recipe(config: Config) -> Recipe:
     return Recipe(**settings | {"trainer": build(config["trainer"], "trainer")})
 
 
-def _find(path: str, key: str) -> Any:
+def find_target(path: str, key: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -1,12 +1,16 @@
 """From arguments to a plain, resolved config."""
 
+import copy
 import hashlib
 import os
 import re
 import secrets
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from importlib.metadata import version
+from operator import getitem
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
@@ -14,7 +18,9 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphcf.errors import UserError
 from graphcf.experiment.arguments import explained, for_hydra, quoted
-from graphcf.runs.identity import Config
+from graphcf.experiment.asked import Asked
+from graphcf.runs.identity import leaves
+from graphcf.runs.migration import BEFORE, CONFIG_FORMAT, Config
 
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
@@ -25,10 +31,10 @@ def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
 
 
-def _job_folder(overrides: Sequence[str], fixed: str) -> str:
+def _job_folder(overrides: Sequence[str], fixed: Sequence[str]) -> str:
     """The swept values for people, and a digest of all settings to keep jobs apart."""
     pairs = (each.partition("=")[::2] for each in overrides)
-    swept = [f"{k.split('.')[-1]}-{Path(v).name}" for k, v in pairs if k not in fixed.split()]
+    swept = [f"{k.split('.')[-1]}-{Path(v).name}" for k, v in pairs if k not in fixed]
     words = re.sub(r"[^\w.]+", "-", "_".join(swept), flags=re.ASCII)[:100].strip(".-")
     return f"{words or 'job'}_{digest(' '.join(sorted(overrides)))}"
 
@@ -57,28 +63,59 @@ def own_configs() -> list[str]:
     return [f"hydra.searchpath=[{quoted(f'file://{folder}')}]"]
 
 
-def compose(arguments: Sequence[str]) -> tuple[Config, dict[str, str]]:
-    """The command line's config and choice in each group, also inside another Hydra program."""
+def compose(arguments: Sequence[str], command: str | None = None) -> tuple[Config, Asked]:
+    """The config of a command line, also inside another Hydra program."""
     arguments, outer = for_hydra(arguments) + own_configs(), GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
             config = hydra.compose("graphcf", arguments, return_hydra_config=True)
-            choices = dict(config.hydra.runtime.choices)
             job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-            return resolved(job, choices), choices
+            asked = Asked.of(config.hydra)
+            return resolved(job, asked, command), asked
     finally:
         GlobalHydra.instance().hydra = outer
 
 
-def resolved(composed: DictConfig, choices: Mapping[str, str]) -> Config:
+def resolved(composed: DictConfig, asked: Asked, command: str | None) -> Config:
+    """Plain values and absolute paths, with labels that say what runs and where it came from."""
+    asked.require_compatible()
     config = cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    config["name"] = config["name"] or choices["model"]
+    if {"model._target_", "data._target_"} <= asked.experiment.settings.keys():
+        # A study's best is a stored config, so the settings that it lacks are not today's defaults.
+        for key in BEFORE.keys() & dict(leaves(config)).keys():
+            if not asked.has_set(key):
+                config = changed(config, {key: BEFORE[key]})
     for key in PATHS:
         if config["data"].get(key) is not None:
             config["data"][key] = str(Path(str(config["data"][key])).expanduser().absolute())
-    is_file = choices["data"] == "file" and config["data"]["path"]
-    config["dataset"] = config["dataset"] or (
-        Path(config["data"]["path"]).name if is_file else choices["data"]
-    )
+    config["name"] = config["name"] or _model_label(config, asked)
+    config["dataset"] = config["dataset"] or _data_label(config["data"], asked)
+    origin = {"graphcf": version("graphcf"), "command": command}
+    return {"format": CONFIG_FORMAT, "origin": origin} | config
+
+
+def changed(config: Config, values: Mapping[str, Any]) -> Config:
+    """A copy with other values for these dotted keys."""
+    config = copy.deepcopy(config)
+    for key, value in values.items():
+        *groups, name = key.split(".")
+        reduce(getitem, groups, config)[name] = value
     return config
+
+
+def _model_label(config: Config, asked: Asked) -> str:
+    name = asked.choices["model"]
+    if asked.replaces_class:
+        name = str(config["model"]["_target_"]).rpartition(".")[2]
+    return f"{name}+gf_cf" if config["blend"] and name != "blend" else name
+
+
+def _data_label(data: Config, asked: Asked) -> str:
+    if (
+        "data" in asked.files
+        and asked.files["data"].is_own
+        and not asked.typed & {"data.preset", "data.path"}
+    ):
+        return asked.choices["data"]
+    return data.get("preset") or Path(data.get("path") or asked.choices["data"]).name

@@ -13,16 +13,19 @@ from typing import Any
 from graphcf import terminal
 from graphcf.errors import UserError
 from graphcf.experiment.build import build, recipe
+from graphcf.experiment.stored import code_of
 from graphcf.ranks import Ranks
-from graphcf.runs.folder import RunFolder, locked
-from graphcf.runs.identity import Config
+from graphcf.runs.folder import RunFolder
+from graphcf.runs.locks import FIRST_RANK, locked
+from graphcf.runs.migration import Config
+from graphcf.training.memory import explained_shortage
 from graphcf.training.run import run
 
 
 def run_job(config: Config, folder: RunFolder, **sources: Any) -> None:
-    """`sources` are data frames or matrices that stand in for the config's paths."""
+    """Run a completed config. `sources` are frames or matrices that stand in for its paths."""
     ranks = Ranks.planned(recipe(config).trainer)
-    with folder.claimed(config) if Ranks.is_first() else nullcontext():
+    with folder.claimed(config, code_of(config)) if Ranks.is_first() else nullcontext():
         if ranks.count == 1 or Ranks.launched():
             _run_here(config, folder, sources)
         elif sources:
@@ -42,7 +45,7 @@ def _run_here(config: Config, folder: RunFolder, sources: dict[str, Any]) -> Non
     if not Ranks.is_first():
         logging.getLogger("graphcf").setLevel(logging.ERROR)
     data = build(config["data"], "data", **sources)
-    with locked(folder.path) if Ranks.is_first() else nullcontext():
+    with explained_shortage():
         run(recipe(config), lambda: build(config["model"], "model"), data, folder, make_logger)
 
 
@@ -75,4 +78,5 @@ def _run_ranks(folder: RunFolder, count: int) -> None:
 if __name__ == "__main__":
     with terminal.session():
         job = RunFolder(Path(sys.argv[1]))
-        _run_here(job.config(), job, {})
+        with locked(job.path, FIRST_RANK) if Ranks.is_first() else nullcontext():
+            _run_here(job.config(), job, {})

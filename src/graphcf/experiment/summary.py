@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from graphcf.runs.folder import RunFolder
+from graphcf.runs.locks import is_busy
 
 _COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "recall@50", "coverage@20")
 _JOB_COLUMNS = ("recall@20", "ndcg@20")
@@ -37,6 +38,8 @@ def show_run(run: RunFolder) -> None:
     epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
     seconds = result["seconds"]["train"]
     console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {seconds:.1f} s")
+    if members := result.get("members"):
+        console.print("It mixes " + " and ".join(f"{n} ({w:g})" for n, w in members.items()))
     if table.row_count:
         console.print(table)
     for caveat in caveats(result):
@@ -50,31 +53,33 @@ def show_run(run: RunFolder) -> None:
     console.print(f"The model is saved {saved}. Next:\n{command}", soft_wrap=True)
 
 
-def show_jobs(sweep: Path) -> tuple[int, int]:
-    """List a sweep's jobs, and return how many finished and how many did not."""
+def show_jobs(sweep: Path, own: list[RunFolder]) -> bool:
+    """List the jobs in a sweep's folder, and the errors of its `own`. Say whether any finished."""
     table = Table(Column("job", overflow="fold"), *_JOB_COLUMNS, "seconds", box=box.SIMPLE_HEAD)
-    jobs = [
-        job for job in map(RunFolder, sweep.iterdir()) if job.is_started or job.error_file.exists()
-    ]
+    jobs = {job for job in map(RunFolder, sweep.iterdir()) if job.is_started} | set(own)
     console, errors = _console(), []
     for job in sorted(jobs):
-        if error := _failure(job):
+        if job in own and (error := failure(job)):
             errors.append(f"{job.path.name}: {error}")
             table.add_row(job.path.name, "failed")
-        else:
+        elif job.is_finished:
             result = job.result()
-            scores = [
-                f"{result['test'][name]:.4f}" if result["test"] else "" for name in _JOB_COLUMNS
-            ]
+            test = result["test"]
+            scores = [f"{test[name]:.4f}" if test else "" for name in _JOB_COLUMNS]
             table.add_row(job.path.name, *scores, f"{result['seconds']['train']:.1f}")
+        else:
+            table.add_row(job.path.name, "running" if is_busy(job.path) else "unfinished")
     console.print(f"\nTest scores of the jobs in {sweep}", soft_wrap=True)
     console.print(table)
     for error in errors:
         console.print(error, style="red", soft_wrap=True)
-    return len(jobs) - len(errors), len(errors)
+    return any(job.is_finished for job in jobs)
 
 
-def _failure(job: RunFolder) -> str | None:
+def failure(job: RunFolder) -> str | None:
+    """Why a job failed. One that is running elsewhere has not."""
+    if is_busy(job.path):
+        return None
     if job.error_file.exists():
         return job.error_file.read_text("utf-8")
     return None if job.is_finished else "It did not finish."

@@ -1,6 +1,7 @@
 """A sweep's jobs, which fail alone, and the summary at its end."""
 
 import logging
+import os
 import sys
 import time
 import traceback
@@ -15,35 +16,58 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from graphcf.errors import UserError
+from graphcf.experiment.asked import Asked
+from graphcf.experiment.config import digest
 from graphcf.output import write_text
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
-from graphcf.runs.identity import Config
+from graphcf.runs.locks import Busy
+from graphcf.runs.migration import Config
 from graphcf.terminal import Interrupted
 
 log = logging.getLogger(__name__)
 
 
-def run_sweep_job(config: Config, folder: RunFolder) -> None:
+def run_sweep_job(config: Config, asked: Asked, folder: RunFolder) -> None:
     from graphcf.experiment.job import run_job
+    from graphcf.experiment.stored import adopted, completed
 
-    log.info("\nJob %s", folder.path.name)
+    sweep, name = folder.path.parent, folder.path.name
     if config["logger"].get("group", "") is None:
-        config["logger"]["group"] = folder.path.parent.name
-    folder.error_file.unlink(missing_ok=True)
+        config["logger"]["group"] = sweep.name
     try:
-        with _own_gpu(config, folder.path.parent):
+        config = completed(config)
+        if config["code"]:
+            # Edited code makes new jobs, beside those that the earlier code ran.
+            folder = RunFolder(sweep / f"{name}_{config['code']}")
+        log.info("\nJob %s", folder.path.name)
+        if folder.is_started:
+            config = adopted(folder.config(), config, asked, folder.path)
+        with _own_gpu(config, sweep):
             run_job(config, folder)
     except Interrupted:
         log.warning("\nStopped. To go on, run the same command again.")
         raise
     except Exception as error:
-        text = str(error) if isinstance(error, UserError) else traceback.format_exc()
-        log.error("Error: %s", text)
-        write_text(folder.error_file, text)
-        if Ranks.launched() and not isinstance(error, UserError):
+        is_mistake, is_busy = isinstance(error, UserError), isinstance(error, Busy)
+        text = str(error) if is_mistake else traceback.format_exc()
+        if is_busy:
+            log.info("%s It is left to that one.", text)
+        else:
+            log.error("Error: %s", text)
+            write_text(folder.error_file, text)
+        if Ranks.launched() and (is_busy or not is_mistake):
             # The other ranks are still inside this job, so this one must not start the next.
             raise
+    finally:
+        hydra: Any = HydraConfig.get()
+        entry = _roll(hydra.sweep.dir, hydra.callbacks.summary.sweep) / digest(hydra.sweep.subdir)
+        write_text(entry, os.path.relpath(folder.path, hydra.sweep.dir))
+
+
+def _roll(folder: str, sweep: str) -> Path:
+    """A file for each job of one sweep, with the job's folder. Sweeps may share their folder."""
+    return Path(folder, ".jobs", sweep)
 
 
 @contextmanager
@@ -66,25 +90,22 @@ def _own_gpu(config: Config, sweep: Path) -> Iterator[None]:
 
 
 class Summary(Callback):
-    """Ends a sweep with its tables, and with a non-zero exit if any job failed."""
+    """Ends a sweep with its folder's tables, and with a non-zero exit if one of its jobs failed."""
+
+    def __init__(self, sweep: str) -> None:
+        self.sweep = sweep
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        from graphcf.experiment.summary import show_jobs
+        from graphcf.experiment.summary import failure, show_jobs
         from graphcf.reports import compare
 
         if not Ranks.is_first():
             return
-        sweep = Path(config.hydra.sweep.dir)
-        finished, failed = show_jobs(sweep)
-        if finished:
-            options = config.report
-            compare(
-                [sweep],
-                options.baseline,
-                sweep / "report" if options.write else None,
-                list(options.metrics),
-            )
-        if failed:
-            sys.exit(
-                f"Error: {failed} of {finished + failed} jobs failed. Run it again to retry them."
-            )
+        folder, options = Path(config.hydra.sweep.dir), config.report
+        roll = _roll(config.hydra.sweep.dir, self.sweep).glob("[!.]*")
+        jobs = [RunFolder(folder / file.read_text("utf-8")) for file in roll]
+        if show_jobs(folder, jobs):
+            out = folder / "report" if options.write else None
+            compare([folder], options.baseline, out, list(options.metrics))
+        if failed := sum(failure(job) is not None for job in jobs):
+            sys.exit(f"Error: {failed} of {len(jobs)} jobs failed. Run it again to retry them.")

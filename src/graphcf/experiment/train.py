@@ -17,7 +17,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphcf import terminal
 from graphcf.errors import UserError
-from graphcf.experiment.arguments import explained, for_hydra
+from graphcf.experiment.arguments import explained, for_hydra, quoted
+from graphcf.experiment.asked import Asked
 from graphcf.experiment.config import (
     CONF,
     digest,
@@ -26,7 +27,8 @@ from graphcf.experiment.config import (
 )
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
-from graphcf.runs.identity import Config, same_job
+from graphcf.runs.identity import differences
+from graphcf.runs.migration import Config
 
 log = logging.getLogger(__name__)
 
@@ -35,64 +37,75 @@ def main(arguments: Sequence[str]) -> None:
     if resume := [each for each in arguments if each.startswith("resume=")]:
         rest = [each for each in arguments if each not in resume]
         return _resume(Path(resume[-1].removeprefix("resume=").strip("'\"")), rest)
+    command = shlex.join(["graphcf", "train", *arguments])
     arguments = for_hydra(arguments, sweep=not {"-m", "--multirun"}.isdisjoint(arguments))
     settings = [each for each in arguments if re.match(r"~|[^-].*=", each)]
     # The same sweep gets the same folder, however it is launched, and so skips finished jobs.
-    os.environ["GRAPHCF_SWEEP"] = digest(
-        " ".join(sorted(s for s in settings if not s.startswith("hydra")))
-    )
-    os.environ["GRAPHCF_FIXED"] = " ".join(s.partition("=")[0] for s in settings if "," not in s)
-    os.environ["HYDRA_FULL_ERROR"] = "1"
-    # argparse takes settings only in one piece.
-    sys.argv[1:] = own_configs() + settings + [each for each in arguments if each not in settings]
+    sweep = digest(" ".join(sorted(each for each in settings if not each.startswith("hydra"))))
+    fixed = ",".join(quoted(each.partition("=")[0]) for each in settings if "," not in each)
+    naming = [
+        f"hydra.callbacks.summary.sweep='{sweep}'",
+        f"hydra.job.config.override_dirname.exclude_keys=[{fixed}]",
+    ]
+    flags = [each for each in arguments if each not in settings]
+    # Hydra's launchers and flags are only to be had through its own reading of these two.
+    sys.argv[1:], os.environ["HYDRA_FULL_ERROR"] = own_configs() + naming + settings + flags, "1"
+
+    def task(composed: DictConfig) -> None:
+        _task(composed, command)
+
     try:
         with explained():
-            hydra.main(str(CONF), "graphcf", version_base="1.3")(_task)()
+            hydra.main(str(CONF), "graphcf", version_base="1.3")(task)()
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from error
 
 
-def _task(composed: DictConfig) -> None:
+def _task(composed: DictConfig, command: str) -> None:
     terminal.show_messages()
     runtime = HydraConfig.get()
-    config, folder = (
-        resolved(composed, runtime.runtime.choices),
-        RunFolder(Path(runtime.runtime.output_dir)),
-    )
-    if runtime.mode == RunMode.MULTIRUN:
-        from graphcf.experiment.sweep import run_sweep_job
-
-        return run_sweep_job(config, folder)
+    asked, folder = Asked.of(runtime), RunFolder(Path(runtime.runtime.output_dir))
     try:
-        _train(config, folder)
+        if runtime.mode == RunMode.MULTIRUN:
+            from graphcf.experiment.sweep import run_sweep_job
+
+            return run_sweep_job(resolved(composed, asked, command), asked, folder)
+        config = resolved(composed, asked, command)
+        from graphcf.experiment.stored import completed
+
+        _train(completed(config), folder)
     finally:
         # Hydra makes a folder for every rank and every refused job.
         with suppress(OSError):
             folder.path.rmdir()
 
 
-def _resume(folder: Path, overrides: list[str]) -> None:
-    stored = RunFolder(folder).config()
-    config = cast(
-        Config, OmegaConf.to_container(OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides)))
-    )
-    if not same_job(stored, config) or not isinstance(config["logger"], dict):
+def _resume(path: Path, overrides: list[str]) -> None:
+    folder = RunFolder(path.absolute())
+    stored = folder.config()
+    from graphcf.experiment.stored import completed, revived
+
+    stored = revived(stored, folder.path)
+    merged = OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides))
+    config = cast(Config, OmegaConf.to_container(merged))
+    if differences(stored, config) or not isinstance(config["logger"], dict):
         raise UserError(
             "A resumed run keeps its settings, its schedule included. "
             "Only hardware settings, such as trainer.devices, may change."
         )
-    _train(config, RunFolder(folder.absolute()))
+    if config["code"]:
+        config["code"] = completed(config)["code"]
+    _train(config, folder)
 
 
 def _train(config: Config, folder: RunFolder) -> None:
-    try:
-        from graphcf.experiment.job import run_job
-        from graphcf.experiment.summary import show_run
+    from graphcf.experiment.job import run_job
+    from graphcf.experiment.summary import show_run
 
+    try:
         run_job(config, folder)
-    except BaseException as error:
-        is_resumable = folder.is_started and not folder.is_finished
-        if is_resumable and isinstance(error, terminal.Interrupted):
+    except terminal.Interrupted:
+        if folder.is_started and not folder.is_finished:
             log.warning("\nStopped. To go on: graphcf train %s", shlex.quote(f"resume={folder}"))
         raise
     if Ranks.is_first():

@@ -1,12 +1,10 @@
 """`graphcf tune`: an Optuna search on validation data, which goes on where it stopped."""
 
-import copy
 import logging
 import shlex
 import tempfile
 from collections.abc import Sequence
-from functools import reduce
-from operator import getitem
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,16 @@ import yaml
 from pytorch_lightning import Callback, Trainer
 
 from graphcf.errors import UserError
+from graphcf.experiment.asked import Asked
 from graphcf.experiment.build import build, recipe
-from graphcf.experiment.config import compose, digest
+from graphcf.experiment.config import changed, compose, digest
+from graphcf.experiment.stored import adopted, completed
 from graphcf.models.callbacks import NotFinite
 from graphcf.output import write_text
 from graphcf.ranks import Ranks
-from graphcf.runs.folder import locked
-from graphcf.runs.identity import Config, same_job
+from graphcf.runs.identity import differences
+from graphcf.runs.locks import locked
+from graphcf.runs.migration import Config, migrated
 from graphcf.settings import Count, checked
 from graphcf.training.blending import blended
 from graphcf.training.checkpoints import require_same_data
@@ -39,24 +40,56 @@ log = logging.getLogger(__name__)
 
 def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
     checked("--trials", trials, Count)
-    config, choices = compose(arguments)
+    command = shlex.join(["graphcf", "tune", *arguments])
+    config, asked = compose(arguments, command)
     if "search" not in config:
-        config, _ = compose([*arguments, f"search={choices['model']}"])
+        config, asked = compose([*arguments, f"search={asked.choices['model']}"], command)
     # What the user sets is not searched.
-    fixed = {each.partition("=")[0].lstrip("+") for each in arguments}
-    space = {key: range_ for key, range_ in config.pop("search").items() if key not in fixed}
+    config["search"] = {k: range_ for k, range_ in config["search"].items() if k not in asked.typed}
+    config = completed(config)
+    # A blend's study is named for its first member.
+    name = f"tune_{config['name'].partition('+')[0]}_{digest(' '.join(sorted(arguments)))}"
+    folder = out or Path("outputs", name)
+    with locked(folder):
+        study = _open_study(folder)
+        if stored := study.user_attrs.get("job"):
+            config = _continued(stored["config"], config, asked, folder)
+        log.info("The study is in %s. If it stops, the same command goes on.", folder)
+        _search(study, config, trials, folder)
+        _write_experiment(folder, changed(config, study.best_params), asked.choices)
+    print(f"Best validation {config['monitor']}: {study.best_value:.4f}. To train and test it:")
+    print(f"graphcf train --config-dir {shlex.quote(str(folder))} experiment=best")
+
+
+def _continued(stored: Config, config: Config, asked: Asked, folder: Path) -> Config:
+    config, space = adopted(stored, config, asked, folder), stored["search"]
+    is_older = migrated(stored)["origin"]["graphcf"] != version("graphcf")
+    if is_older and not asked.files["search"].is_own and not asked.typed & space.keys():
+        config["search"] = space
+    if (keys := differences(stored, config)) or space != config["search"]:
+        what = "code" if keys == {"code"} else "settings"
+        raise UserError(f"{folder} holds a search with other {what}. Choose another --out.")
+    return config
+
+
+def _search(study: optuna.Study, config: Config, trials: int, folder: Path) -> None:
     if Ranks.planned(recipe(config).trainer).count > 1:
         raise UserError("A search runs on one device. Leave out trainer.devices.")
     data = build(config["data"], "data")
     if not data.parts.valid.nnz:
         raise UserError("A search needs a validation part. Raise data.valid_share.")
-    folder = out or Path("outputs", f"tune_{config['name']}_{digest(' '.join(sorted(arguments)))}")
+    if not study.user_attrs:
+        study.set_user_attr("job", {"config": config, "fingerprint": data.parts.fingerprint})
+    require_same_data(study.user_attrs["job"]["fingerprint"], data.parts.fingerprint, folder)
+    # With the old seed, a resumed search would repeat its first trials.
+    study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
+    study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=config["trainer"]["max_epochs"] // 2)
 
     def objective(trial: optuna.Trial) -> float:
         # The first trial is the settings as they are, so the result is never worse than they.
-        ranges = space if _finished(trial.study) else {}
+        ranges = config["search"] if _finished(trial.study) else {}
         values = {key: _suggest(trial, key, range_) for key, range_ in ranges.items()}
-        settings = _changed(config, values)
+        settings = changed(config, values)
         plan, own_data = recipe(settings), build(settings["data"], "data")
         own_data.parts, pruner = data.parts, _Prune(trial, plan.monitor)
         with tempfile.TemporaryDirectory() as scratch:
@@ -68,38 +101,19 @@ def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
                 raise optuna.TrialPruned from error
         return score(blended(fitted, plan, own_data), data.parts, "valid").overall[plan.monitor]
 
-    with locked(folder):
-        study = _open_study(folder, config | {"search": space}, data.parts.fingerprint)
-        log.info("The study is in %s. If it stops, the same command goes on.", folder)
-        study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
-        if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
-            raise UserError("No trial finished. Narrow the search space.")
-        _write_experiment(folder, _changed(config, study.best_params), choices)
-    print(f"Best validation {config['monitor']}: {study.best_value:.4f}. To train and test it:")
-    print(f"graphcf train --config-dir {shlex.quote(str(folder))} experiment=best")
+    study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
+    if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
+        raise UserError("No trial finished. Narrow the search space.")
 
 
-def _open_study(folder: Path, config: Config, fingerprint: str) -> optuna.Study:
+def _open_study(folder: Path) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The folder is locked already, and the journal's own lock would outlive a kill.
     (folder / "study.log.lock").unlink(missing_ok=True)
-    journal = JournalFileBackend(str(folder / "study.log"))
-    study = optuna.create_study(
-        storage=optuna.storages.JournalStorage(journal),
-        pruner=optuna.pruners.MedianPruner(n_warmup_steps=config["trainer"]["max_epochs"] // 2),
-        study_name="graphcf",
-        direction="maximize",
-        load_if_exists=True,
+    storage = optuna.storages.JournalStorage(JournalFileBackend(str(folder / "study.log")))
+    return optuna.create_study(
+        storage=storage, study_name="graphcf", direction="maximize", load_if_exists=True
     )
-    if not study.user_attrs:
-        study.set_user_attr("job", {"config": config, "fingerprint": fingerprint})
-    stored = study.user_attrs["job"]
-    require_same_data(stored["fingerprint"], fingerprint, folder)
-    if not same_job(stored["config"], config) or stored["config"]["search"] != config["search"]:
-        raise UserError(f"{folder} holds a search with other settings. Choose another --out.")
-    # With the old seed, a resumed search would repeat its first trials.
-    study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
-    return study
 
 
 def _finished(study: optuna.Study) -> int:
@@ -112,14 +126,6 @@ def _suggest(trial: optuna.Trial, key: str, range_: Any) -> Any:
         return trial.suggest_categorical(key, range_)
     is_whole = isinstance(range_["low"], int) and isinstance(range_["high"], int)
     return (trial.suggest_int if is_whole else trial.suggest_float)(key, **range_)
-
-
-def _changed(config: Config, values: dict[str, Any]) -> Config:
-    config = copy.deepcopy(config)
-    for key, value in values.items():
-        *groups, name = key.split(".")
-        reduce(getitem, groups, config)[name] = value
-    return config
 
 
 def _report(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:

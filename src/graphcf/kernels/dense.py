@@ -3,16 +3,18 @@
 import math
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 
-from graphcf.kernels.lanes import LANES, add_scaled, exp2, load, pair_up, splat, store
+from graphcf.kernels.compiling import kernel
+from graphcf.kernels.lanes import LANES, add_scaled, add_up, exp2, load, pair_up, splat, store
 
 _KEY_BLOCK = 128
+_TILE_ROWS = 64
 _LOG2_E = math.log2(math.e)
 
 
-@njit(cache=True)
+@kernel()
 def aligned(rows: int, width: int) -> NDArray:
     """An empty float32 matrix that starts on a cache line."""
     space = np.empty(rows * width + 16, np.float32)
@@ -20,7 +22,7 @@ def aligned(rows: int, width: int) -> NDArray:
     return space[skip : skip + rows * width].reshape(rows, width)
 
 
-@njit(cache=True)
+@kernel()
 def add_product(out: NDArray, matrix: NDArray, panel: NDArray) -> None:
     """`out += matrix @ panel`, LANES wide. `out` has rows to spare, up to a multiple of four.
 
@@ -45,7 +47,7 @@ def add_product(out: NDArray, matrix: NDArray, panel: NDArray) -> None:
         store(out, row + 3, 0, d)
 
 
-@njit(cache=True)
+@kernel()
 def fill_panel(panel: NDArray, rows: NDArray) -> None:
     """Write up to LANES rows as the panel's columns."""
     for inner in range(rows.shape[1]):
@@ -53,7 +55,26 @@ def fill_panel(panel: NDArray, rows: NDArray) -> None:
             panel[inner, lane] = rows[lane, inner] if lane < len(rows) else 0
 
 
-@njit(cache=True)
+@kernel(nogil=True)
+def add_and_turn(
+    block: NDArray, scales: NDArray, matrix: NDArray, panel: NDArray, out: NDArray
+) -> None:
+    """`out = (scales[:, None] * block + matrix @ panel).T`, for up to LANES rows of `out`."""
+    tile = aligned(_TILE_ROWS, LANES)
+    tile[:] = 0
+    for first in range(0, len(block), _TILE_ROWS):
+        count = min(_TILE_ROWS, len(block) - first)
+        for row in range(count):
+            store(
+                tile, row, 0, load(block, first + row, 0) * splat(np.float64(scales[first + row]))
+            )
+        add_product(tile, matrix[first : first + count], panel)
+        for lane in range(len(out)):
+            for row in range(count):
+                out[lane, np.uint64(first + row)] = tile[row, lane]
+
+
+@kernel()
 def pair_rows(matrix: NDArray, out: NDArray) -> None:
     """Round to bfloat16 and merge each two rows into one. `out` may be `matrix`."""
     for row in range(0, len(matrix), 2):
@@ -62,7 +83,7 @@ def pair_rows(matrix: NDArray, out: NDArray) -> None:
             store(out, row // 2, start, pair_up(load(matrix, row, start), high))
 
 
-@njit(cache=True)
+@kernel()
 def _attend_panel(
     queries: NDArray,
     keys: NDArray,
@@ -103,7 +124,7 @@ def _attend_panel(
             weighted[lane, column] = totals[column, lane]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def attend(
     queries: NDArray,
     keys: NDArray,
@@ -122,7 +143,7 @@ def attend(
         )
 
 
-@njit(cache=True, parallel=True, fastmath=True)
+@kernel(parallel=True, fastmath=True)
 def perturb(x: NDArray, size: float, seed: int, out: NDArray) -> None:
     """See `ops.reference.perturb`. Hashing each position is far faster than torch's generator."""
     width = x.shape[1]
@@ -137,3 +158,30 @@ def perturb(x: NDArray, size: float, seed: int, out: NDArray) -> None:
         factor = np.float32(size / np.sqrt(squares))
         for column in range(width):
             out[row, column] = x[row, column] + np.sign(x[row, column]) * factor * out[row, column]
+
+
+@kernel(inline="always")
+def _dot(a: NDArray, b: NDArray, row: int) -> float:
+    total = splat(0.0)
+    for start in range(0, a.shape[1], LANES):
+        total = total + load(a, row, start) * load(b, row, start)
+    return add_up(total)
+
+
+@kernel(parallel=True)
+def unit(x: NDArray, units: NDArray, scales: NDArray) -> None:
+    """See `ops.reference.unit`."""
+    for row in prange(len(x)):
+        scales[row] = scale = 1 / max(math.sqrt(_dot(x, x, row)), 1e-12)
+        for start in range(0, x.shape[1], LANES):
+            store(units, row, start, load(x, row, start) * splat(scale))
+
+
+@kernel(parallel=True)
+def across(x: NDArray, units: NDArray, scales: NDArray, out: NDArray) -> None:
+    """See `ops.reference.across`."""
+    for row in prange(len(x)):
+        along, scale = _dot(x, units, row), splat(np.float64(scales[row]))
+        for start in range(0, x.shape[1], LANES):
+            rest = add_scaled(load(x, row, start), -along, load(units, row, start))
+            store(out, row, start, rest * scale)

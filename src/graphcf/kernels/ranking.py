@@ -1,21 +1,18 @@
 """The best k items of each user. Ties go to the lower item number."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.kernels.compiling import kernel
 from graphcf.kernels.dense import add_product, aligned, fill_panel
 from graphcf.kernels.lanes import LANES, above, load, store
+from graphcf.kernels.threads import in_blocks
 
 _USER_BLOCK = 64
-_USERS_PER_TASK = 128
 
 
 class Ranking(NamedTuple):
@@ -29,7 +26,7 @@ class Ranking(NamedTuple):
         return cls(np.full((users, k), -1, np.int32), np.full((users, k), -np.inf, np.float32))
 
 
-@njit(cache=True)
+@kernel()
 def as_panels(items: NDArray) -> NDArray:
     """Lay item vectors out for `top_by_product`."""
     count, width = -(-len(items) // LANES), items.shape[1]
@@ -57,15 +54,6 @@ def top_by_product(
     return ranking
 
 
-def in_blocks(work: Callable[[slice], None], users: int) -> None:
-    """Share blocks of users among threads. Python's, unlike OpenMP's, survive a server's fork."""
-    blocks = [slice(first, first + _USERS_PER_TASK) for first in range(0, users, _USERS_PER_TASK)]
-    if len(blocks) == 1:
-        return work(blocks[0])
-    with ThreadPoolExecutor(numba.get_num_threads()) as pool:
-        list(pool.map(work, blocks))
-
-
 def top_by_score(scores: NDArray, seen: csr_array, k: int) -> Ranking:
     """Rank a block of ready scores."""
     ranking = Ranking.empty(len(scores), k)
@@ -79,7 +67,7 @@ def _rows_of(seen: csr_array) -> tuple[NDArray, NDArray]:
 
 
 # Without reference counting, which would cost more than the insertion.
-@njit(cache=True, _nrt=False)
+@kernel(_nrt=False)
 def _offer(
     block: NDArray,
     row: int,
@@ -111,7 +99,7 @@ def _offer(
         best[user, place], scores[user, place] = item, score
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _rank_products(
     users: NDArray,
     panels: NDArray,
@@ -134,7 +122,7 @@ def _rank_products(
                     _offer(block, row, 0, index * LANES, first + row, cursor, best, scores)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _rank_scores(
     block: NDArray, starts: NDArray, known: NDArray, best: NDArray, scores: NDArray
 ) -> None:

@@ -4,17 +4,70 @@ One thread writes each output row, in a fixed order, so results do not depend on
 An empty array stands for an argument that was not given.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 
+from graphcf.kernels.compiling import kernel
 from graphcf.kernels.lanes import LANES, add_scaled, add_up, load, prefetch, splat, store
 
 _AHEAD = 48  # entries; shorter leaves a table beyond the cache waiting for memory
 _ROW_BLOCK = 32
+_TURNS = 24  # more, and the processor's own prefetching loses its streams
 
 
-@njit(cache=True, parallel=True)
+@kernel(inline="always")
+def _add_row(
+    total: Any, starts: NDArray, columns: NDArray, values: NDArray, x: NDArray, row: int, start: int
+) -> Any:
+    """`total + (M @ x)[row, start : start + LANES]`, for M in CSR form."""
+    last = len(columns) - 1
+    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        prefetch(x, columns[np.uint64(min(entry + _AHEAD, last))], start)
+        total = add_scaled(total, values[entry], load(x, columns[entry], start))
+    return total
+
+
+@kernel(nogil=True)
+def recur(
+    starts: NDArray,
+    columns: NDArray,
+    values: NDArray,
+    x: NDArray,
+    current: NDArray,
+    out: NDArray,
+    factors: tuple[float, float, float],
+) -> None:
+    """`out = a * M @ x + b * current + c * out` on one thread. A factor of 0 reads nothing."""
+    a, b, c = factors
+    for row in range(len(out)):
+        for start in range(0, x.shape[1], LANES):
+            total = _add_row(splat(0.0), starts, columns, values, x, row, start) * splat(a)
+            if b:
+                total = total + load(current, row, start) * splat(b)
+            if c:
+                total = total + load(out, row, start) * splat(c)
+            store(out, row, start, total)
+
+
+@kernel(nogil=True)
+def spread(
+    starts: NDArray,
+    columns: NDArray,
+    values: NDArray,
+    cells: tuple[NDArray, NDArray, NDArray],
+    out: NDArray,
+) -> None:
+    """`out = M' @ x`, for an x of few `cells`: their rows, columns and values."""
+    out[:] = 0
+    for row, lane, weight in zip(*cells):  # noqa: B905 (Numba's zip has no strict)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            out[np.uint32(columns[entry]), lane] += weight * values[entry]
+
+
+@kernel(parallel=True)
 def product(
     starts: NDArray,
     columns: NDArray,
@@ -27,19 +80,18 @@ def product(
     out: NDArray,
     threads: int,
 ) -> None:
-    last = len(columns) - 1
+    last, block = len(columns) - 1, 1 + len(out) // (_TURNS * threads)
     for thread in prange(threads):
         # Taking turns keeps all threads on one side of the graph, and so on one half of x.
-        for first in range(thread * _ROW_BLOCK, len(out), threads * _ROW_BLOCK):
-            for row in range(first, min(first + _ROW_BLOCK, len(out))):
+        for first in range(thread * block, len(out), threads * block):
+            for row in range(first, min(first + block, len(out))):
                 for start in range(0, x.shape[1], LANES):
                     if len(wanted) and not wanted[row]:
                         store(out, row, start, splat(0.0))
                         continue
                     total = load(add, row, start) if len(add) else splat(0.0)
-                    entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
                     if len(nonzero):
-                        for entry in entries:
+                        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                             coming = columns[np.uint64(min(entry + _AHEAD, last))]
                             prefetch(x, coming * nonzero[np.uint32(coming)], start)
                             # Row 0 stands in, at weight 0, for rows of zeros: no branch to miss.
@@ -47,14 +99,11 @@ def product(
                             vector = load(x, columns[entry] * live, start)
                             total = add_scaled(total, values[entry] * np.float32(live), vector)
                     else:
-                        for entry in entries:
-                            ahead = np.uint64(min(entry + _AHEAD, last))
-                            prefetch(x, columns[ahead], start)
-                            total = add_scaled(total, values[entry], load(x, columns[entry], start))
+                        total = _add_row(total, starts, columns, values, x, row, start)
                     store(out, row, start, total * splat(scale))
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def edge_dot(x: NDArray, left: NDArray, right: NDArray, out: NDArray) -> None:
     for edge in prange(len(out)):
         ahead = min(edge + _AHEAD, len(out) - 1)
@@ -66,7 +115,7 @@ def edge_dot(x: NDArray, left: NDArray, right: NDArray, out: NDArray) -> None:
         out[edge] = add_up(total)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def scatter(
     out: NDArray, targets: NDArray, x: NDArray, sources: NDArray, weights: NDArray, threads: int
 ) -> None:
@@ -84,7 +133,7 @@ def scatter(
                 store(out, targets[edge], start, add_scaled(before, weights[edge], vector))
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def normalise(
     starts: NDArray,
     columns: NDArray,
@@ -108,7 +157,7 @@ def normalise(
             transposed[entry] = values[entry] if symmetric else by_column
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def drop(values: NDArray, ids: NDArray, seed: int, share: float, out: NDArray) -> None:
     limit, factor = np.uint32(share * 2**31), np.float32(1 / (1 - share))
     for entry in prange(len(out)):

@@ -10,7 +10,7 @@ from graphcf.models.rgcf import RGCF
 from graphcf.models.sgl import SGL
 from graphcf.models.simgcl import SimGCL, XSimGCL
 from graphcf.models.softmax import SampledSoftmax
-from graphcf.models.training_free import EASE, GFCF, Popularity
+from graphcf.models.training_free import EASE, GFCF, ChebyCF, Popularity
 
 __all__ = [
     "BUIR",
@@ -19,6 +19,7 @@ __all__ = [
     "NCL",
     "RGCF",
     "SGL",
+    "ChebyCF",
     "DirectAU",
     "LightGCN",
     "Model",

@@ -13,7 +13,7 @@ from graphcf.models.callbacks import EpochSeed, LossLog
 from graphcf.models.ranking import rank_holdout
 from graphcf.nn import Encoder, Graph
 from graphcf.scoring.scorers import DotScorer, Scorer
-from graphcf.settings import Configurable, Positive, Weight
+from graphcf.settings import Configurable, Positive, Share, Weight
 
 
 class Ranker(Configurable, LightningModule):
@@ -54,14 +54,18 @@ class Model(Ranker):
 
     encoder: Encoder = field(default_factory=Encoder)
     learning_rate: Positive = 0.07
+    beta1: Share = 0.9
+    beta2: Share = 0.999
     schedule: Literal["cosine", "constant"] = "cosine"
     l2_weight: Weight | None = None
+    l2_factor: Weight = 1.0
     weight_decay: Weight = 0.0
 
     def build(self, graph: Graph) -> None:
         super().build(graph)
         self.encoder.build(graph)
-        self.l2_strength = self.default_l2() if self.l2_weight is None else self.l2_weight
+        derived = self.l2_factor * self.default_l2()
+        self.l2_strength = derived if self.l2_weight is None else self.l2_weight
 
     def default_l2(self) -> float:
         """Small data and short histories need more, and so does a mean over fewer layers."""
@@ -99,7 +103,11 @@ class Model(Ranker):
 
     def configure_optimizers(self) -> Any:
         adam = torch.optim.Adam(
-            self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+            self.parameters(),
+            self.learning_rate,
+            (self.beta1, self.beta2),
+            weight_decay=self.weight_decay,
+            fused=True,
         )
         if self.schedule == "constant":
             return adam

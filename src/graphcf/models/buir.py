@@ -1,6 +1,7 @@
 """BUIR, bootstrapping user and item representations: Lee et al., SIGIR 2021."""
 
 from dataclasses import field
+from typing import Literal
 
 import torch
 from pytorch_lightning import Callback
@@ -25,6 +26,7 @@ class BUIR(Model):
     weight_decay: Weight = 5e-6
     momentum: Unit = 0.99
     max_dropout: Share = 0.2
+    predictor_start: Literal["random", "identity"] = "random"
 
     def check(self) -> None:
         if self.max_dropout:
@@ -33,6 +35,9 @@ class BUIR(Model):
     def build(self, graph: Graph) -> None:
         super().build(graph)
         self.predictor = nn.Linear(self.encoder.width, self.encoder.width)
+        if self.predictor_start == "identity":
+            nn.init.eye_(self.predictor.weight)
+            nn.init.zeros_(self.predictor.bias)
         self.target = nn.Buffer(self.encoder.table.detach().clone())
 
     def configure_callbacks(self) -> list[Callback]:

@@ -19,12 +19,14 @@ class NCL(Model):
 
     temperature: Positive = 0.05
     anchors: Count = 2048
+    keys: Count | None = None
     structural_weight: Weight = 4e-3
     structural_item_weight: Weight = 1.0
     structural_layer: Count = 2
     prototype_weight: Weight = 8e-5
     prototype_item_weight: Weight = 1.0
     prototypes: Count | None = None
+    kmeans_rounds: Whole = 10
     warm_up_epochs: Whole = 10
 
     def check(self) -> None:
@@ -48,7 +50,8 @@ class NCL(Model):
         self.warm = bool(self.prototype_weight) and self.current_epoch >= self.warm_up_epochs
         if self.warm:
             sides = self.graph.sides(self.encoder.layer_zero())
-            centroids, clusters = zip(*map(kmeans, sides, self.counts), strict=True)
+            found = map(kmeans, sides, self.counts, [self.kmeans_rounds] * 2)
+            centroids, clusters = zip(*found, strict=True)
             self.centroids.copy_(self.trainer.strategy.broadcast(torch.cat(centroids).cpu()))
             self.clusters.copy_(self.trainer.strategy.broadcast(torch.cat(clusters).cpu()))
 
@@ -65,14 +68,15 @@ class NCL(Model):
     def structural(self, encoding: Encoding, batch: Batch) -> Tensor:
         """NCE(E_k[n], E_0[n]; E_0 of every node on n's side)."""
         hop, own = encoding.layers[self.structural_layer], encoding.layers[0]
-        users, items = side_info_nce(hop, own, self.graph, batch, self.temperature)
+        users, items = side_info_nce(hop, own, self.graph, batch, self.temperature, self.keys)
         return self.structural_weight * (users + self.structural_item_weight * items)
 
     def prototype(self, encoding: Encoding, batch: Batch) -> Tensor:
         """NCE(E_0[n], n's centroid; all centroids of n's side)."""
-        sides = zip((batch.users, batch.positives), self.centroids.split(self.counts), strict=True)
-        users, items = (
-            info_nce(ops.gather(encoding.layers[0], n), keys, self.clusters[n], self.temperature)
-            for n, keys in sides
+        nodes = torch.cat([batch.users, batch.positives])
+        anchors, targets = ops.gather(encoding.layers[0], nodes), self.clusters[nodes]
+        sides = zip(
+            anchors.chunk(2), self.centroids.split(self.counts), targets.chunk(2), strict=True
         )
+        users, items = (info_nce(*side, self.temperature) for side in sides)
         return self.prototype_weight * (users + self.prototype_item_weight * items)

@@ -16,7 +16,7 @@ def rank_holdout(scorer: Scorer, holdout: Holdout, device: torch.device) -> NDAr
     ranks = Ranks.connected()
     mine = ranks.block(len(holdout.users))
     users, seen = holdout.users[mine], holdout.seen[mine]
-    if isinstance(scorer, DotScorer) and device.type != "cpu":
+    if type(scorer) is DotScorer:
         arrays = scorer.users[users], scorer.items, seen.indptr, seen.indices
         queries, keys, starts, known = (torch.as_tensor(x, device=device) for x in arrays)
         lists = ops.topk(queries, keys, starts, known, max(KS))[0].cpu().numpy()

@@ -5,9 +5,8 @@ from dataclasses import field
 import torch
 from torch import Tensor
 
-from graphcf import ops
 from graphcf.models.base import Model
-from graphcf.nn import Batch, Encoder, Encoding, bpr, info_nce, l2
+from graphcf.nn import Batch, Encoder, Encoding, Keys, bpr, l2, node_info_nce
 from graphcf.nn.denoising import cosine_reliability
 from graphcf.settings import Count, Positive, Unit, Weight
 
@@ -22,6 +21,7 @@ class RGCF(Model):
     added_share: Unit = 0.1
     temperature: Positive = 0.2
     anchors: Count = 2048
+    keys: Count | None = None
 
     def check(self) -> None:
         if self.diversity_weight:
@@ -53,7 +53,7 @@ class RGCF(Model):
         reliability = cosine_reliability(x, self.diverse.left[added], self.diverse.right[added])
         weights = torch.cat([encoding.weights, reliability])
         adjacency = self.encoder.normalised(weights, self.diverse)
-        is_user = torch.arange(len(x), device=x.device) < self.graph.users
-        keys = self.encoder.propagate(adjacency, x, is_user)[0][: self.graph.users]
-        anchors = ops.gather(encoding.output, batch.users)
-        return self.diversity_weight * info_nce(anchors, keys, batch.users, self.temperature)
+        keys = Keys.draw(self.graph, range(self.graph.users), self.keys)
+        other, _ = self.encoder.propagate(adjacency, x, self.graph.mask(batch.users, keys.nodes))
+        (users,) = node_info_nce(encoding.output, other, [(batch.users, keys)], self.temperature)
+        return self.diversity_weight * users

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from graphcf.models.base import Model
-from graphcf.nn import Batch, Encoding, bpr, l2, side_info_nce
+from graphcf.nn import Batch, Encoding, both_sides, bpr, l2, node_info_nce
 from graphcf.settings import Count, Positive, Share, Weight
 
 
@@ -15,6 +15,7 @@ class SGL(Model):
     temperature: Positive = 0.2
     dropout: Share = 0.1
     anchors: Count = 2048
+    keys: Count | None = None
 
     def check(self) -> None:
         self.encoder.require_depth(1, "SGL's edge dropout")
@@ -32,9 +33,9 @@ class SGL(Model):
 
     def contrast(self, encoding: Encoding, batch: Batch) -> Tensor:
         """NCE(z'_n, z''_n; z'' of every node on n's side), for users and for items."""
-        x = encoding.layers[0]
-        first, second = (self.encoder.normalised(encoding.weights * kept) for kept in self.kept)
-        one, _ = self.encoder.propagate(first, x, batch.mask(len(x)))
-        other, _ = self.encoder.propagate(second, x)
-        users, items = side_info_nce(one, other, self.graph, batch, self.temperature)
+        x, sides = encoding.layers[0], both_sides(self.graph, batch, self.keys)
+        rows = self.graph.mask(batch.users, batch.positives, *(keys.nodes for _, keys in sides))
+        views = (self.encoder.normalised(encoding.weights * kept) for kept in self.kept)
+        one, other = (self.encoder.propagate(view, x, rows)[0] for view in views)
+        users, items = node_info_nce(one, other, sides, self.temperature)
         return users + items

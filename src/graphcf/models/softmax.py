@@ -1,12 +1,11 @@
 """Sampled softmax on LightGCN: Wu et al., TOIS 2024."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphcf import ops
 from graphcf.models.base import Model
-from graphcf.nn import Batch, l2
+from graphcf.nn import Batch, l2, shared_softmax
 from graphcf.settings import Count, Positive, Weight
 
 
@@ -18,20 +17,27 @@ class SampledSoftmax(Model):
     temperature: Positive = 0.2
     negative_weight: Positive = 0.7
     negatives: Count = 2048
+    shared: bool = False
 
     def training_step(self, batch: Batch) -> Tensor:
-        encoding = self.encoder(batch)
-        # Rows meet in groups, so that cost grows with the batch and not with its square.
-        groups = batch.groups(self.negatives)
-        nodes = [rows for each in groups for rows in (each.users, each.whole.positives)]
-        vectors = ops.gather(encoding.output, torch.cat(nodes))
-        units = F.normalize(vectors).split([len(each) for each in nodes])
-        losses = []
-        for group, users, items in zip(groups, units[::2], units[1::2], strict=True):
-            positive = (users * group.share(items)).sum(dim=1) / self.temperature
-            everything = ops.logsumexp_dot(users, items, 1 / self.temperature)
-            losses.append(self.negative_weight * everything - positive)
+        encoding = self.encoder()
+        positive, log_sum = (
+            shared_softmax(encoding.output, self.graph, batch, self.negatives, self.temperature)
+            if self.shared
+            else self.in_groups(encoding.output, batch)
+        )
         return self.total(
-            softmax=torch.cat(losses).mean(),
+            softmax=self.negative_weight * log_sum - positive,
             l2=self.l2_strength * l2(encoding.layers[0], batch, negatives=False),
         )
+
+    def in_groups(self, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The same two means where each row's negatives are the positives of its own group."""
+        groups = batch.groups(self.negatives)
+        nodes = [rows for each in groups for rows in (each.users, each.whole.positives)]
+        units = ops.unit(ops.gather(z, torch.cat(nodes))).split([len(each) for each in nodes])
+        positives, log_sums = [], []
+        for group, users, items in zip(groups, units[::2], units[1::2], strict=True):
+            positives.append((users * group.share(items)).sum(dim=1) / self.temperature)
+            log_sums.append(ops.logsumexp_dot(users, items, 1 / self.temperature))
+        return torch.cat(positives).mean(), torch.cat(log_sums).mean()

@@ -1,15 +1,19 @@
 """Baselines in closed form."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
 from scipy.linalg import lapack
 
 from graphcf.errors import UserError
 from graphcf.models.base import Ranker
-from graphcf.scoring.scorers import FilterScorer, ItemScorer, Scorer, most_popular, normalise
+from graphcf.scoring.filters import FilterScorer
+from graphcf.scoring.gram import degree_scaled
+from graphcf.scoring.scorers import ItemScorer, Scorer, most_popular
 from graphcf.scoring.spectrum import top_singular
-from graphcf.settings import Count, Positive, Weight
+from graphcf.settings import Count, Positive, Unit, Weight
 
 _BLOCK = 512
 
@@ -64,8 +68,8 @@ class EASE(TrainingFree):
         return ItemScorer(train, matrix)
 
 
-class GFCF(TrainingFree):
-    """Shen et al., CIKM 2021. A linear graph filter plus an ideal low-pass one."""
+class GraphFilter(TrainingFree):
+    """A polynomial of the item graph, plus an ideal low-pass filter of `rank` vectors."""
 
     rank: Count | None = None
     low_pass_weight: Weight = 0.3
@@ -74,7 +78,38 @@ class GFCF(TrainingFree):
         graph = super().memory(users, items, edges)[0]
         return graph + 20 * (self.rank or 256) * (users + items), "Lower model.rank."
 
-    def scorer(self) -> Scorer:
+    def basis(self) -> NDArray:
+        """The leading right singular vectors of D_U^-1/2 R D_I^-1/2, as (items, rank)."""
         train = self.graph.train_matrix
         rank = self.rank or min(256, 1 + min(train.shape) // 100)
-        return FilterScorer(train, top_singular(normalise(train), rank)[2], self.low_pass_weight)
+        return top_singular(degree_scaled(train), rank).right
+
+
+class GFCF(GraphFilter):
+    """Shen et al., CIKM 2021. The polynomial is the item graph itself."""
+
+    def scorer(self) -> Scorer:
+        return FilterScorer(self.graph.train_matrix, self.basis(), self.low_pass_weight)
+
+
+class ChebyCF(GraphFilter):
+    """Kim et al., SIGIR 2025. The polynomial follows a curve with a plateau in its middle."""
+
+    low_pass_weight: Weight = 0.2
+    order: Annotated[int, Field(ge=1, le=64)] = 8
+    flatness: Positive = 1.5
+    degree_power: Unit = 0.4
+
+    def scorer(self) -> Scorer:
+        train, power = self.graph.train_matrix, self.degree_power
+        return FilterScorer(
+            train, self.basis(), self.low_pass_weight, self.coefficients(), power, power
+        )
+
+    def coefficients(self) -> list[float]:
+        """Of h(t) = 1/2 - sign(t) |t|^flatness / 2, with the authors' points and rounding."""
+        steps = np.arange(self.order + 1)
+        points = np.cos(steps * np.pi / self.order).round(3)
+        heights = (0.5 - np.sign(points) * abs(points) ** self.flatness / 2).round(3)
+        series = np.cos(np.outer(steps, steps + 0.5) * np.pi / len(steps)) @ heights
+        return (series * np.where(steps, 2, 1) / len(steps)).tolist()

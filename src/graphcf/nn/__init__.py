@@ -1,21 +1,33 @@
 """The parts that models are made of."""
 
 from graphcf.nn.batch import Batch
+from graphcf.nn.contrasts import (
+    Keys,
+    both_sides,
+    info_nce,
+    node_info_nce,
+    shared_softmax,
+    side_info_nce,
+)
 from graphcf.nn.encoder import Encoder, Encoding
 from graphcf.nn.graph import Graph
 from graphcf.nn.kmeans import kmeans
-from graphcf.nn.losses import alignment, bpr, info_nce, l2, side_info_nce, uniformity
+from graphcf.nn.losses import alignment, bpr, l2, uniformity
 
 __all__ = [
     "Batch",
     "Encoder",
     "Encoding",
     "Graph",
+    "Keys",
     "alignment",
+    "both_sides",
     "bpr",
     "info_nce",
     "kmeans",
     "l2",
+    "node_info_nce",
+    "shared_softmax",
     "side_info_nce",
     "uniformity",
 ]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from graphcf.ranks import Ranks
@@ -52,11 +51,6 @@ class Batch:
         """Nearly equal parts of at most this many rows."""
         parts = self.rows.tensor_split(-(-self.rows.shape[1] // most), dim=1)
         return [replace(self, rows=part) for part in parts]
-
-    def mask(self, nodes: int) -> Tensor:
-        """Which nodes any rank's triples touch."""
-        touched = torch.zeros(nodes, dtype=torch.bool, device=self.rows.device)
-        return touched.index_fill_(0, self.rows[:3].flatten().long(), True)
 
     def to(self, *where: Any, **how: Any) -> "Batch":
         return replace(self, rows=self.rows.to(*where, **how))

@@ -12,7 +12,8 @@ from graphcf.evaluation.reliability import held_out_reliability
 from graphcf.nn.batch import Batch
 from graphcf.nn.denoising import cosine_reliability, denoised
 from graphcf.nn.graph import Graph
-from graphcf.settings import Configurable, Count, Positive, Unit
+from graphcf.nn.start import spectral_start
+from graphcf.settings import Configurable, Count, Positive, Unit, Weight
 
 # Cosine reliabilities centre on 0.6; held-out ones are spread evenly.
 _THRESHOLDS = {"cosine": 0.45, "held_out": 0.05}
@@ -34,6 +35,9 @@ class Encoder(Configurable, nn.Module):
     width: Count = 64
     depth: Annotated[int, Field(ge=0, le=64)] = 3
     init: Positive | Literal["xavier"] = 0.1
+    start: Literal["random", "spectral"] = "random"
+    degree_power: float = 0.0
+    value_power: Weight = 0.0
     inputs: Literal["table", "structural", "structural_sum"] = "table"
     skip_inputs: bool = False
     normalisation: Literal["symmetric", "row"] = "symmetric"
@@ -66,6 +70,8 @@ class Encoder(Configurable, nn.Module):
         self.table = nn.Parameter(torch.empty(graph.nodes, self.width))
         for side in graph.sides(self.table.data):
             nn.init.xavier_uniform_(side) if self.init == "xavier" else side.normal_(0, self.init)
+        if self.start == "spectral" and self.init != "xavier":
+            spectral_start(graph, self.table.data, self.degree_power, self.value_power)
         self._cut = _THRESHOLDS[self.reliability] if self.threshold is None else self.threshold
         kept = torch.ones_like(graph.propensities)
         if self.denoising != "none" and self.reliability == "held_out":
@@ -116,7 +122,9 @@ class Encoder(Configurable, nn.Module):
             first, *rest = layers[self.skip_inputs :]
             output, tapped = sum(rest, first) / (1 + len(rest)), layers[tap]
         else:
-            rows = None if batch is None or not self.depth else batch.mask(self.graph.nodes)
+            # A large batch touches most nodes, and a mask would only cost time.
+            is_small = batch is not None and batch.rows.shape[1] < self.graph.nodes // 4
+            rows = self.graph.mask(*batch.rows[:3]) if batch and is_small and self.depth else None
             output, tapped = self.propagate(adjacency, x, rows, tap)
         return Encoding(output, {tap: tapped, 0: x}, weights)
 

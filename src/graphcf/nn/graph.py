@@ -26,6 +26,16 @@ class Graph(ops.Pattern):
     def degrees(self) -> Tensor:
         return self.starts.diff()
 
+    @property
+    def ranges(self) -> tuple[range, range]:
+        """The users' nodes and the items'."""
+        return range(self.users), range(self.users, self.nodes)
+
+    def mask(self, *nodes: Tensor) -> Tensor:
+        """Which nodes are among these."""
+        flags = torch.zeros(self.nodes, dtype=torch.bool, device=self.left.device)
+        return flags.index_fill_(0, torch.cat(nodes).long(), True)
+
     def sides(self, x: Tensor) -> tuple[Tensor, ...]:
         """The users' rows and the items'."""
         return x.split([self.users, self.items])

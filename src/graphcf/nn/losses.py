@@ -6,7 +6,6 @@ from torch import Tensor
 
 from graphcf import ops
 from graphcf.nn.batch import Batch
-from graphcf.nn.graph import Graph
 
 
 def bpr(z: Tensor, batch: Batch, weights: Tensor | None = None) -> Tensor:
@@ -23,33 +22,14 @@ def l2(x: Tensor, batch: Batch, negatives: bool = True) -> Tensor:
     return ops.edge_dot(x, nodes, nodes).sum() / (2 * len(batch.users))
 
 
-def info_nce(anchors: Tensor, keys: Tensor, targets: Tensor, temperature: float) -> Tensor:
-    """Mean of -cos(a, b)/t + log sum_c exp(cos(a, c)/t), where b is `keys[target]`."""
-    anchors, keys = F.normalize(anchors), F.normalize(keys)
-    positive = (anchors * ops.gather(keys, targets)).sum(dim=1) / temperature
-    return (ops.logsumexp_dot(anchors, keys, 1 / temperature) - positive).mean()
-
-
-def side_info_nce(
-    one: Tensor, other: Tensor, graph: Graph, batch: Batch, temperature: float
-) -> tuple[Tensor, Tensor]:
-    """NCE(one[n], other[n]; all of `other` on n's side), for the batch's users and positives."""
-    users, items = ops.gather(one, torch.cat([batch.users, batch.positives])).chunk(2)
-    user_keys, item_keys = graph.sides(other)
-    return (
-        info_nce(users, user_keys, batch.users, temperature),
-        info_nce(items, item_keys, batch.positives - graph.users, temperature),
-    )
-
-
 def alignment(a: Tensor, b: Tensor) -> Tensor:
     """Mean of |unit(a) - unit(b)|^2."""
-    return (F.normalize(a) - F.normalize(b)).square().sum(dim=1).mean()
+    return (ops.unit(a) - ops.unit(b)).square().sum(dim=1).mean()
 
 
 def uniformity(x: Tensor) -> Tensor:
     """log mean exp(-2 |unit(a) - unit(b)|^2) over pairs of different rows."""
-    x, count = F.normalize(x), len(x)
+    x, count = ops.unit(x), len(x)
     # The distance is 2 - 2 cos, and each row adds exp(0) for itself.
     total = (ops.logsumexp_dot(x, x, 4) - 4).exp().sum() - count
     return (total.clamp(min=1e-6) / max(count * (count - 1), 1)).log()

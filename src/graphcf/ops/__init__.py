@@ -12,6 +12,7 @@ from graphcf.ops.functions import (
     spmm,
     sum_by,
     topk,
+    unit,
 )
 from graphcf.ops.pattern import Adjacency, Pattern
 
@@ -29,4 +30,5 @@ __all__ = [
     "spmm",
     "sum_by",
     "topk",
+    "unit",
 ]

@@ -80,6 +80,20 @@ def perturb(x: Tensor, size: float) -> Tensor:
     return out
 
 
+def unit(x: Tensor) -> tuple[Tensor, Tensor]:
+    _threads()
+    units, scales = torch.empty_like(x), x.new_empty(len(x))
+    dense.unit(*_arrays(x, units, scales))
+    return units, scales
+
+
+def across(x: Tensor, units: Tensor, scales: Tensor) -> Tensor:
+    _threads()
+    out = torch.empty_like(x)
+    dense.across(*_arrays(x, units, scales, out))
+    return out
+
+
 def attend(
     queries: Tensor,
     keys: Tensor,

@@ -43,6 +43,11 @@ def gather(x: Tensor, rows: Tensor) -> Tensor:
     return _Gather.apply(x, _index(rows))
 
 
+def unit(x: Tensor) -> Tensor:
+    """Each row over its length, in one pass each way."""
+    return _Unit.apply(x.contiguous())
+
+
 def sum_by(x: Tensor, groups: Tensor, count: int) -> Tensor:
     """The sum of the rows in each group, without a gradient."""
     out = x.new_zeros(count, x.shape[1])
@@ -167,6 +172,18 @@ class _Gather(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         return sum_by(grad, ctx.saved_tensors[0], ctx.count), None
+
+
+class _Unit(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        units, scales = backend(x).unit(x)
+        ctx.save_for_backward(units, scales)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return backend(grad).across(grad.contiguous(), *ctx.saved_tensors)
 
 
 class _Perturb(Function):

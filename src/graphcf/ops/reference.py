@@ -75,6 +75,17 @@ def perturb(x: Tensor, size: float) -> Tensor:
     return x.addcmul(x.sign(), F.normalize(torch.rand_like(x)), value=size)
 
 
+def unit(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row over its length, and one over that length. A row of zeros stays so."""
+    scales = 1 / x.norm(dim=1).clamp(min=1e-12)
+    return x * scales[:, None], scales
+
+
+def across(x: Tensor, units: Tensor, scales: Tensor) -> Tensor:
+    """`scale * (x - (x . u) u)` for each row: the part of x at right angles to its unit vector."""
+    return (x - (x * units).sum(dim=1, keepdim=True) * units) * scales[:, None]
+
+
 def attend(
     queries: Tensor,
     keys: Tensor,

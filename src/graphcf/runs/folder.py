@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +14,13 @@ from zlib import error as CompressionError
 
 import numpy as np
 import yaml
-from filelock import FileLock, Timeout
 
 from graphcf.errors import UserError
 from graphcf.output import atomic, write_text
-from graphcf.runs.identity import Config, same_job
+from graphcf.runs.code import Sources
+from graphcf.runs.identity import differences
+from graphcf.runs.locks import FIRST_RANK, OWNER, locked
+from graphcf.runs.migration import CONFIG_FORMAT, Config, migrated
 from graphcf.scoring.store import SavedModel
 
 RESULT_FORMAT = 1
@@ -44,6 +47,7 @@ class RunFolder:
     checkpoint = _part("checkpoints/last.ckpt")
     refit_checkpoint = _part("checkpoints/refit.ckpt")
     model = _part("model")
+    code = _part("model-code")
 
     def __str__(self) -> str:
         return str(self.path)
@@ -57,24 +61,24 @@ class RunFolder:
         return self.result_file.exists()
 
     def config(self) -> Config:
+        """As stored, by any release. `runs.migration` says what its missing settings mean."""
         try:
             config = yaml.safe_load(self.config_file.read_bytes())
-            if {"name", "model", "data", "trainer"} <= set(config):
-                return dict(config)
+            version = int(config.get("format", 1))
+            is_ours = {"name", "seed", "model", "data", "trainer"} <= set(config)
         except _DAMAGE:
-            pass
-        raise UserError(
-            f"{self} is not a run folder: its config.yaml is missing, damaged or not graphcf's."
-        )
+            is_ours = False
+        if not is_ours:
+            raise UserError(
+                f"{self} is not a run folder: its config.yaml is missing, damaged or not graphcf's."
+            )
+        _require_readable(self.config_file, version, CONFIG_FORMAT)
+        return dict(config)
 
     def result(self) -> dict[str, Any]:
         with reading(self.result_file) as path:
             result = json.loads(path.read_bytes())
-            if result["format"] > RESULT_FORMAT:
-                raise UserError(
-                    f"{path} has format {result['format']}, from a newer graphcf. "
-                    "Upgrade to read it."
-                )
+            _require_readable(path, result["format"], RESULT_FORMAT)
             return dict(result)
 
     def finish(
@@ -90,40 +94,55 @@ class RunFolder:
         write_text(self.result_file, json.dumps({"format": RESULT_FORMAT} | result, indent=2))
 
     @contextmanager
-    def claimed(self, config: Config) -> Iterator[None]:
-        """Write the config, unless the folder holds anything else. A refusal undoes that."""
-        is_new = not self.is_started
-        if self._has_products() if is_new else not same_job(self.config(), config):
-            raise UserError(f"{self} holds another run or other files. Choose another folder.")
-        if not self.is_finished:
-            text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-            write_text(self.config_file, text)
-        try:
-            yield
-        except UserError:
-            if is_new and not self._has_products():
-                self.config_file.unlink()
-                (self.path / ".lock").unlink(missing_ok=True)
-            raise
+    def claimed(self, config: Config, code: Sources) -> Iterator[None]:
+        """Hold the folder for this job, unless it holds anything else. A refusal leaves nothing."""
+        if not self.is_started and self._has_products():
+            raise UserError(f"{self} holds other files. Choose another folder.")
+        with locked(self.path):
+            if is_new := not self.is_started:
+                for name, source in code.items():
+                    with atomic(self.code / name) as draft:
+                        draft.write_bytes(source)
+            else:
+                stored = migrated(self.config())
+                self._require_same_job(stored, config)
+                config = config | {key: stored[key] for key in ("origin", "name")}
+            if not self.is_finished:
+                text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+                write_text(self.config_file, text)
+            self.error_file.unlink(missing_ok=True)
+            try:
+                yield
+            except UserError:
+                if is_new and not self._has_products():
+                    if code:
+                        shutil.rmtree(self.code)
+                    for name in (self.config_file.name, OWNER, FIRST_RANK):
+                        (self.path / name).unlink(missing_ok=True)
+                raise
+
+    def _require_same_job(self, stored: Config, config: Config) -> None:
+        changed = sorted(differences(stored, config))
+        if changed == ["code"] and stored["code"]:
+            raise UserError(
+                f"Your code has changed since the run in {self} began. Restore it from "
+                f"{self.code}, or train in another folder."
+            )
+        if changed:
+            raise UserError(
+                f"{self} holds another run, which differs in {', '.join(changed[:3])}"
+                f"{' and more' * (len(changed) > 3)}. Choose another folder, or go on with that "
+                f"run: graphcf train {shlex.quote(f'resume={self}')}"
+            )
 
     def _has_products(self) -> bool:
         products = self.checkpoint.parent, self.model, self.result_file, self.curves_file
         return any(each.exists() for each in products)
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the only writer, and clear the drafts that a killed one left."""
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"Another process is training in {folder}.") from None
-    except OSError as error:
-        raise UserError(f"Cannot write in {folder}: {error.strerror}.") from error
-    with lock:
-        for draft in [*folder.glob(".*.part"), *folder.glob("checkpoints/.*.part")]:
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
-        yield
+def _require_readable(file: Path, version: int, ours: int) -> None:
+    if version > ours:
+        raise UserError(f"{file} has format {version}, from a newer graphcf. Upgrade to read it.")
 
 
 @contextmanager

@@ -3,36 +3,50 @@
 from collections.abc import Iterator
 from typing import Any
 
-Config = dict[str, Any]
+from graphcf.runs.migration import Config, migrated
+
 Settings = dict[str, Any]  # by dotted key, with hashable values
 
-_IDENTITY = {"name", "dataset", "seed"}
-_BOOKKEEPING = {"logger", "report", "capture", "search"}
+_LABELS = {"name", "dataset", "seed"}
+_BOOKKEEPING = {"format", "origin", "logger", "report", "capture", "search"}
 _HARDWARE = {"devices", "num_nodes", "accelerator", "strategy", "enable_progress_bar"}
 _TRAINING_DATA = {"batch_size", "steps_per_epoch", "edge_power", "valid_users"}
 
 
-def separate(config: dict[str, Any]) -> tuple[Settings, Settings]:
+def separate(config: Config) -> tuple[Settings, Settings]:
     """Return the settings that change what is learnt, and those that decide the split."""
     training: Settings = {}
     split: Settings = {}
-    for path, value in _leaves(config):
-        group, name = (*path, "")[:2]
-        if group in _IDENTITY | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
+    for key, value in leaves(migrated(config)):
+        group, name = [*key.split("."), ""][:2]
+        if group in _LABELS | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
             continue
         kind = split if group == "data" and name not in _TRAINING_DATA else training
-        kind[".".join(path)] = value
+        kind[key] = str(value) if isinstance(value, list) else value
     return training, split
 
 
-def _leaves(tree: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+def leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted key."""
     for key, value in tree.items():
         if isinstance(value, dict):
-            yield from _leaves(value, *above, str(key))
+            yield from leaves(value, f"{prefix}{key}.")
         else:
-            yield (*above, str(key)), str(value) if isinstance(value, list) else value
+            yield f"{prefix}{key}", value
 
 
-def same_job(one: Config, other: Config) -> bool:
-    """Hardware and logging may differ."""
-    return separate(one) == separate(other) and all(one[k] == other[k] for k in ("name", "seed"))
+def differences(one: Config, other: Config) -> set[str]:
+    """The keys that keep two configs from being one job. Labels, hardware and logging do not."""
+    first, second = (
+        training | split | {"seed": config["seed"]}
+        for config in (one, other)
+        for training, split in [separate(config)]
+    )
+    return {key for key in first | second if first.get(key, ...) != second.get(key, ...)}
+
+
+def with_surroundings(job: Config, now: Config) -> Config:
+    """The job, on the hardware and with the logging of another config."""
+    trainer = {key: value for key, value in job["trainer"].items() if key not in _HARDWARE}
+    trainer |= {key: value for key, value in now["trainer"].items() if key in _HARDWARE}
+    return job | {key: now[key] for key in ("logger", "report", "capture")} | {"trainer": trainer}

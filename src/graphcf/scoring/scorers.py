@@ -6,9 +6,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
-from graphcf.kernels.ranking import Ranking, as_panels, in_blocks, top_by_product, top_by_score
+from graphcf.kernels.ranking import Ranking, as_panels, top_by_product, top_by_score
+from graphcf.kernels.threads import in_blocks
 
 _BLEND_DEPTH = 200
 
@@ -34,18 +35,21 @@ def inverse_root(degrees: NDArray) -> NDArray[np.float32]:
     return np.maximum(degrees, 1).astype(np.float32) ** -0.5
 
 
-def normalise(matrix: csr_array) -> csr_array:
-    """D_U^-1/2 R D_I^-1/2."""
-    by_user, by_item = (diags_array(inverse_root(matrix.sum(axis=axis))) for axis in (1, 0))
-    return (by_user @ matrix.astype(np.float32) @ by_item).tocsr()
-
-
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """Every field is an array, a number or another scorer, which is all that gets saved."""
+    """Every field is an array, a number or another scorer, which is all that gets saved.
 
+    A subclass is a dataclass too. It is stored under its `kind`, by default its name, and loads
+    wherever it has been imported.
+    """
+
+    kinds: ClassVar[dict[str, type["Scorer"]]] = {}
     kind: ClassVar[str]
     train: csr_array
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = vars(cls).get("kind", cls.__name__)
+        Scorer.kinds[cls.kind] = cls
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         """All items' scores for a small block of users."""
@@ -137,29 +141,6 @@ class ItemScorer(Scorer):
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         return self.histories(queries) @ self.weights
-
-
-@dataclass(frozen=True, eq=False)
-class FilterScorer(Scorer):
-    """R (N'N + weight * D_I^-1/2 V V' D_I^1/2), without forming either item-to-item matrix."""
-
-    kind = "filter"
-    basis: NDArray
-    weight: float
-
-    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        transposed, inward, outward = self._factors
-        histories = self.histories(queries)
-        neighbours = (histories @ transposed).T.toarray(order="C")
-        scores = histories @ inward @ outward
-        scores += (transposed @ neighbours).T
-        return scores
-
-    @cached_property
-    def _factors(self) -> tuple[csr_array, NDArray, NDArray]:
-        scale = inverse_root(self.train.sum(axis=0))[:, None]
-        inward = np.ascontiguousarray(self.basis * scale * np.float32(self.weight))
-        return normalise(self.train).T.tocsr(), inward, (self.basis / scale).T
 
 
 @dataclass(frozen=True, eq=False)

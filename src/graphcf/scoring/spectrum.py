@@ -1,17 +1,80 @@
-"""The leading singular values and vectors of a sparse matrix."""
+"""A truncated SVD of a sparse matrix, by subspace iteration with Chebyshev polynomials."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import svds
+
+from graphcf.scoring.gram import Gram, columns
+
+# float32 loses the weaker directions if one round makes the strongest gain much more than this.
+_MOST_GAIN = 1e5
+_MOST_DEGREE = 6
+_NEGLIGIBLE = 1e-6  # of the largest eigenvalue
 
 
-def top_singular(matrix: csr_array, rank: int) -> tuple[NDArray, NDArray, NDArray]:
-    """U, s and V, with a column for each of at most `rank` values, largest first."""
-    if min(matrix.shape) <= 2 * rank + 1:
-        # ARPACK needs room for twice the rank.
-        left, values, right = np.linalg.svd(matrix.toarray(), full_matrices=False)
+class Singular(NamedTuple):
+    """U (m, r), s (r,) and V (n, r), largest first."""
+
+    left: NDArray
+    values: NDArray
+    right: NDArray
+
+
+def top_singular(matrix: csr_array, rank: int, rounds: int = 4, seed: int = 0) -> Singular:
+    """At most `rank` singular triples of a float32 matrix, without those whose value is zero.
+
+    Each round multiplies a few more than `rank` columns by a polynomial of N'N that is small up to
+    the least eigenvalue found so far and steep beyond it. A small matrix is solved exactly.
+    """
+    if matrix.shape[0] < matrix.shape[1]:
+        right, values, left = top_singular(matrix.T.tocsr(), rank, rounds, seed)
+        return Singular(left, values, right)
+    gram, (rows, size), width = Gram(matrix, threads=True), matrix.shape, _with_spares(rank)
+    if size <= 2 * width:
+        width, rounds = size, 0
+    x, spare, half = columns(size, width), columns(size, width), columns(rows, width)
+    if rounds:
+        np.random.default_rng(seed).random(dtype=np.float32, out=spare)
+        spare -= 0.5
+        gram.step(gram.half(spare, half), spare, x, 1, 0, 0)
     else:
-        left, values, right = svds(matrix, rank, rng=0)
-    best = np.argsort(-values)[:rank]
-    return np.ascontiguousarray(left[:, best]), values[best], np.ascontiguousarray(right[best].T)
+        x[:] = np.eye(size)
+    values, rotation = _ritz(x, gram.half(x, half))
+    for _ in range(rounds):
+        x, spare = np.matmul(x, rotation, out=spare), x
+        x, spare = _amplify(gram, x, spare, half, values)
+        values, rotation = _ritz(x, gram.half(x, half))
+    kept = np.count_nonzero(values[:rank] > _NEGLIGIBLE * values[0])
+    rotation, values = rotation[:, :kept], np.sqrt(values[:kept])
+    # A vector's sign is free. Fixing it keeps rounding from flipping it.
+    rotation = rotation * np.where((x[:256] @ rotation).sum(axis=0) < 0, np.float32(-1), 1)
+    return Singular(half @ (rotation / values), values, x @ rotation)
+
+
+def _with_spares(rank: int) -> int:
+    """A quarter more, in whole cache lines."""
+    return 16 * -(-5 * rank // 64)
+
+
+def _ritz(x: NDArray, half: NDArray) -> tuple[NDArray, NDArray]:
+    """The best eigenvalues in x's span, and the W that makes x W their orthonormal vectors."""
+    overlap, projected = ((each.T @ each).astype(np.float64) for each in (x, half))
+    scales = np.maximum(overlap.diagonal(), 1e-30) ** -0.5
+    lengths, axes = np.linalg.eigh(overlap * scales * scales[:, None])
+    whitening = scales[:, None] * axes / np.sqrt(np.maximum(lengths, _NEGLIGIBLE * lengths[-1]))
+    values, vectors = np.linalg.eigh(whitening.T @ projected @ whitening)
+    return values[::-1].astype(np.float32), (whitening @ vectors[:, ::-1]).astype(np.float32)
+
+
+def _amplify(
+    gram: Gram, x: NDArray, spare: NDArray, half: NDArray, values: NDArray
+) -> tuple[NDArray, NDArray]:
+    """T_k(2 P / cut - I) x, in one of the two buffers, and then the other."""
+    cut = max(values[-1], 1e-3 * values[0])
+    gain = np.arccosh(2.5 * values[0] / cut - 1)
+    for order in range(int(np.clip(np.arccosh(_MOST_GAIN) / gain, 1, _MOST_DEGREE))):
+        factors = (4 / cut, -2, -1) if order else (2 / cut, -1, 0)
+        x, spare = gram.step(gram.half(x, half), x, spare, *factors), x
+    return x, spare

@@ -11,10 +11,9 @@ from scipy.sparse import csr_array
 
 from graphcf.errors import UserError
 from graphcf.output import atomic
-from graphcf.scoring.scorers import BlendScorer, DotScorer, FilterScorer, ItemScorer, Scorer
+from graphcf.scoring.scorers import Scorer
 
-FORMAT = 1
-_SCORERS = {each.kind: each for each in (DotScorer, ItemScorer, FilterScorer, BlendScorer)}
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,8 @@ class SavedModel:
 
     def write(self, folder: Path) -> None:
         with atomic(folder) as draft:
-            draft.mkdir()
+            # It holds every history. Its files are private too, so that copies of them are.
+            draft.mkdir(0o700)
             for name, ids in (("users", self.user_ids), ("items", self.item_ids)):
                 (draft / f"{name}.json").write_text(json.dumps(ids), encoding="ascii")
             manifest = {
@@ -46,6 +46,8 @@ class SavedModel:
                 "crc32": {file.name: _checksum(file) for file in sorted(draft.iterdir())},
             }
             (draft / "manifest.json").write_text(json.dumps(manifest, indent=2), encoding="ascii")
+            for file in draft.iterdir():
+                file.chmod(0o600)
 
     @staticmethod
     def is_in(folder: Path) -> bool:
@@ -118,4 +120,9 @@ def _read_scorer(description: dict[str, Any], train: csr_array, folder: Path, na
             values[key] = _read_scorer(value, train, folder, f"{name}.{key}")
         elif value == "array":
             values[key] = np.load(folder / f"{name}.{key}.npy")
-    return _SCORERS[description["kind"]](train, **values)
+    if (kind := description["kind"]) not in Scorer.kinds:
+        raise UserError(
+            f"The model in {folder} has a scorer of kind '{kind}', which is not graphcf's. "
+            "Import the module that defines it, then call graphcf.load."
+        )
+    return Scorer.kinds[kind](train, **values)

@@ -10,7 +10,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from graphcf.errors import UserError
-from graphcf.output import atomic, inert
+from graphcf.output import atomic, inert, private
 
 
 def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator[pa.Table]:
@@ -20,7 +20,7 @@ def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator
         yield table.append_column("name", pa.array(column, pa.string()))
 
 
-def write_tables(tables: Iterable[pa.Table], out: Path | None) -> None:
+def write_tables(tables: Iterable[pa.Table], out: Path | None, is_private: bool = False) -> None:
     """Write one or more tables of one schema, to standard output if there is no file."""
     if out is not None and out.suffix.lower() not in (".csv", ".parquet"):
         raise UserError(f"--out should end in .csv or .parquet, and '{out}' does not.")
@@ -30,6 +30,8 @@ def write_tables(tables: Iterable[pa.Table], out: Path | None) -> None:
     if out is None:
         return _write_csv(tables, first.schema, sys.stdout)
     with atomic(out) as draft:
+        if is_private:
+            private(draft)
         if out.suffix.lower() == ".csv":
             with draft.open("w", encoding="utf-8", newline="") as stream:
                 _write_csv(tables, first.schema, stream)

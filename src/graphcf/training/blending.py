@@ -6,7 +6,8 @@ import numpy as np
 
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import KS
-from graphcf.kernels.ranking import in_blocks, top_by_score
+from graphcf.kernels.ranking import top_by_score
+from graphcf.kernels.threads import in_blocks
 from graphcf.models import GFCF
 from graphcf.scoring.scorers import BlendScorer, Queries, Scorer
 from graphcf.training.datamodule import DataModule

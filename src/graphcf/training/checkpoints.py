@@ -11,7 +11,7 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from graphcf.errors import UserError
-from graphcf.output import atomic
+from graphcf.output import atomic, private
 from graphcf.training.curves import Curves
 
 FORMAT = 1
@@ -26,7 +26,7 @@ class AtomicIO(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: dict, path: Any, storage_options: Any = None) -> None:
         checkpoint["graphcf"] = {"format": FORMAT, "fingerprint": self.fingerprint}
-        with atomic(Path(path)) as draft, draft.open("wb") as stream:
+        with atomic(Path(path)) as draft, private(draft).open("wb") as stream:
             try:
                 torch.save(checkpoint, stream)
             except RuntimeError as error:

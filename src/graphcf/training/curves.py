@@ -28,8 +28,12 @@ class Curves(Callback):
         self.rate, self.validated = trainer.optimizers[0].param_groups[0]["lr"], False
         self.triples, self.began = 0, time.perf_counter()
 
+    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+        self.origin = time.perf_counter()  # Building the graph and the start count as training.
+
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
-        self.origin = time.perf_counter() - self.seconds
+        if self.rows:
+            self.origin = time.perf_counter() - self.seconds
 
     def on_train_batch_start(self, trainer: Trainer, model: Any, batch: Any, index: int) -> None:
         self.triples += batch.rows.shape[1]

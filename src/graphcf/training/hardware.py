@@ -1,26 +1,20 @@
-"""Where a job runs, and whether it fits there."""
+"""Where a job runs."""
 
-import ctypes
 import logging
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import psutil
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
-from graphcf.data.split import Split
 from graphcf.errors import UserError
-from graphcf.models import Model, Ranker
+from graphcf.models import Ranker
 from graphcf.ranks import Ranks
 from graphcf.training.capture import CapturedSteps
 
 log = logging.getLogger(__name__)
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 
 def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
@@ -62,40 +56,18 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
     if not capture and not type(model).__module__.startswith("graphcf."):
         log.info("Your model trains eagerly. If its step only does tensor work, set capture=true.")
         return alone
-    return alone | {"strategy": CapturedSteps(_first_gpu(trainer))}
+    return alone | {"strategy": CapturedSteps(first_gpu(trainer))}
 
 
-def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None:
-    needed, remedy = model.memory(split.train.shape[0], split.train.shape[1], split.train.nnz)
-    if isinstance(model, Model) and trainer["accelerator"] == "cuda":
-        free = torch.cuda.get_device_properties(_first_gpu(trainer)).total_memory
-    else:
-        free = psutil.virtual_memory().available // Ranks.planned(trainer).local
-    if needed > free:
-        raise UserError(
-            f"This job needs about {needed / 1e9:,.1f} GB, and has {free / 1e9:,.1f} GB. {remedy}"
-        )
+def first_gpu(trainer: dict[str, Any]) -> torch.device:
+    devices = trainer["devices"]
+    return torch.device("cuda", devices[0] if isinstance(devices, list) else 0)
 
 
 @contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Let each step reuse the last one's buffers. glibc would hand them back to be zeroed anew."""
-    if platform.libc_ver()[0] != "glibc":
+def seeded(seed: int, trainer: dict[str, Any]) -> Iterator[None]:
+    """Seed torch's generators, and afterwards give the caller back their own."""
+    uses_cuda = trainer["accelerator"] == "cuda" or torch.cuda.is_initialized()
+    with torch.random.fork_rng(range(torch.cuda.device_count() if uses_cuda else 0)):
+        torch.manual_seed(seed)
         yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:
-        # The values that glibc's own tuning ends at, which the calls above switched off.
-        libc.mallopt(_M_MMAP_MAX, 2**16)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
-        libc.malloc_trim(0)
-
-
-def _first_gpu(trainer: dict[str, Any]) -> torch.device:
-    devices = trainer["devices"]
-    return torch.device("cuda", devices[0] if isinstance(devices, list) else 0)

@@ -23,7 +23,7 @@ from graphcf.models import Model, Ranker
 from graphcf.ranks import Ranks
 from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Count, Unit, Whole, checked
-from graphcf.training import hardware
+from graphcf.training import hardware, memory
 from graphcf.training.checkpoints import AtomicIO, Checkpoints
 from graphcf.training.curves import Curves
 from graphcf.training.datamodule import DataModule
@@ -93,17 +93,28 @@ class Recipe(Configurable):
         callbacks: Sequence[Callback] = (),
     ) -> Fitted:
         """Train, or go on from `checkpoint` if it exists, and keep the best epoch."""
-        hardware.require_memory(model, data.parts, self.trainer)
-        torch.manual_seed(self.seed)
-        if not isinstance(model, Model):
+        memory.require_memory(model, data.parts, self.trainer)
+        with hardware.seeded(self.seed, self.trainer):
+            if isinstance(model, Model):
+                best = BestEpoch(self.monitor, self.patience, last_epoch)
+                return self._train(model, data, checkpoint, curves, best, callbacks)
             start = time.perf_counter()
             model.build(data.graph)
             scorer = model.scorer()
             curves.rows = [{"epoch": 0, "step": 0, "seconds": time.perf_counter() - start}]
             return Fitted(scorer)
-        best = BestEpoch(self.monitor, self.patience, last_epoch)
+
+    def _train(
+        self,
+        model: Model,
+        data: DataModule,
+        checkpoint: Path,
+        curves: Curves,
+        best: BestEpoch,
+        callbacks: Sequence[Callback],
+    ) -> Fitted:
         callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
-        with _quiet_lightning(), hardware.reusing_memory():
+        with _quiet_lightning(), memory.reusing_memory():
             trainer = self._trainer(model, data, callbacks, curves)
             try:
                 trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)

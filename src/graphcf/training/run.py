@@ -58,6 +58,9 @@ def run(
             curves.rows[0] |= {f"valid/{k}": v for k, v in valid.overall.items() if k in CURVES}
         curves.publish()
         result = _result(recipe, split, fitted, valid, test, popular) | {"seconds": seconds}
+        if isinstance(blend := fitted.scorer, BlendScorer):
+            shares = round(1 - blend.weight, 9), blend.weight
+            result["members"] = dict(zip((type(model).__name__, "GFCF"), shares, strict=True))
         refit = data.preset is None if recipe.refit is None else recipe.refit
         result["refitted"] = bool(refit and split.train.nnz < len(data.pairs))
         if result["refitted"]:

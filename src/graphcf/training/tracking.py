@@ -5,8 +5,11 @@ import os
 import secrets
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
+from netrc import NetrcParseError, netrc
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pytorch_lightning.loggers import Logger
 
@@ -29,14 +32,20 @@ class WandbRun(Logger):
         private = wandb.Settings(console="off", silent=True, save_code=False, init_timeout=20)
         options |= {"id": id_file.read_text(), "dir": folder, "settings": private}
         options["name"] = options.get("name") or folder.name
-        mode = mode or os.environ.get("WANDB_MODE") or ("online" if _logged_in() else "offline")
+        options["reinit"] = "create_new"  # A run that the caller has open stays theirs.
+        shared = wandb.setup().settings
+        mode = mode or os.environ.get("WANDB_MODE") or _usual_mode(shared)
         resume: Any = "allow" if mode == "online" else None
+        # Under W&B's own agent, every run would get the id of the caller's.
+        sweep, shared.sweep_id = shared.sweep_id, None if wandb.run else shared.sweep_id
         try:
             self.run = wandb.init(mode=mode, resume=resume, **options)
         except wandb.Error as error:
             log.warning("W&B is not reachable (%s), so this run is kept offline.", error)
             self.run = wandb.init(mode="offline", **options)
-        if self.run.offline:
+        finally:
+            shared.sweep_id = sweep
+        if self.run.offline and mode != "disabled":
             path = shlex.quote(str(Path(self.run.dir).parent))
             log.info("W&B is offline. To upload this run: wandb login && wandb sync %s", path)
         self.first_step = self.run.step if self.run.resumed else 0
@@ -63,11 +72,16 @@ class WandbRun(Logger):
         self.run.finish(exit_code=int(status != "success"))
 
 
-def _logged_in() -> bool:
-    import wandb
-    from requests.utils import get_netrc_auth
-
-    settings = wandb.setup().settings
-    return bool(
-        settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url)
-    )
+def _usual_mode(settings: Any) -> str:
+    """What `wandb offline` or `wandb disabled` chose. Otherwise online, if there is a login."""
+    if settings.mode != "online":
+        return settings.mode
+    logins = [settings.api_key, settings.identity_token_file]
+    named = os.environ.get("NETRC")
+    for file in [named] if named else ["~/.netrc", "~/_netrc"]:
+        with suppress(OSError, NetrcParseError):
+            # W&B files a key under the host and its port.
+            logins.append(
+                netrc(Path(file).expanduser()).hosts.get(urlsplit(settings.base_url).netloc)
+            )
+    return "online" if any(logins) else "offline"

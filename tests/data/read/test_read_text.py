@@ -27,7 +27,7 @@ PLAIN = "user,item\nZoë,007\nNA,7\nZoë,1e5\n"
         PLAIN.replace("\n", ",\n"),
         *(PLAIN.replace(",", mark) for mark in (";", "\t", "|", "::", " ", "   ", " , ")),
         *(PLAIN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
-        gzip.compress(PLAIN.encode()),
+        gzip.compress(PLAIN.encode(), mtime=0),
         "user,item\nZoë,007,\nNA,7,\nZoë,1e5,\n",
         "user,item,\nZoë,007\nNA,7\nZoë,1e5\n",
         '"user", "item"\n"Zoë", "007"\n"NA", "7"\n"Zoë", "1e5"\n',

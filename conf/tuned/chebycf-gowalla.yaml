@@ -1,0 +1,3 @@
+# @package _global_
+# The paper's.
+model: {rank: 512}

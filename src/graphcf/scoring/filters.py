@@ -1,0 +1,86 @@
+"""Graph filters: a polynomial of the item graph, plus a projection on its leading vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.kernels.dense import add_and_turn
+from graphcf.kernels.lanes import LANES
+from graphcf.scoring.gram import Gram, columns, degree_scaled
+from graphcf.scoring.scorers import Queries, Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class FilterScorer(Scorer):
+    """x D^-b [sum of c_k T_k(I - 2P)] D^b + weight * x D^-p V V' D^p, for a user's row x.
+
+    P = N'N, where N is R normalised on both sides, and D holds the item degrees. V is the `basis`
+    of shape (items, rank), c the two or more `coefficients` of the Chebyshev polynomials T, b the
+    `degree_power` and p the `basis_power`. The defaults are GF-CF's, whose polynomial is P.
+    """
+
+    kind = "filter"
+    basis: NDArray
+    weight: float
+    coefficients: Sequence[float] = (0.5, -0.5)
+    degree_power: float = 0.0
+    basis_power: float = 0.5
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        histories, (users, items) = self.histories(queries), self.train.shape
+        (inward, outward), scales = self._projection, self._degrees**self.degree_power
+        scores = np.empty(histories.shape, np.float32)
+        # Users are the columns, as many as the sparse kernel takes at once.
+        *buffers, panel = (columns(n, LANES) for n in (users, items, items, inward.shape[1]))
+        for first in range(0, len(scores), LANES):
+            x = histories[first : first + LANES]
+            panel[:] = 0
+            panel[:, : x.shape[0]] = (x @ inward).T
+            lanes, chosen = x.tocoo().coords
+            filtered = self._polynomial((chosen, lanes, x.data / scales[chosen]), *buffers)
+            add_and_turn(filtered, scales, outward, panel, scores[first : first + LANES])
+        return scores
+
+    def _polynomial(self, x: tuple, half: NDArray, newer: NDArray, older: NDArray) -> NDArray:
+        """Clenshaw's recurrence, y_k = c_k x + 2 (I - 2P) y_k+1 - y_k+2, from the top order down.
+
+        The result is y_0, whose factor is 1 and not 2. The top y is a multiple of x, which has few
+        cells, so it never becomes a dense block.
+        """
+        (items, lanes, values), c = x, list(self.coefficients)
+        top = len(c) - 1
+        for order in reversed(range(top)):
+            twice, share = 2 if order else 1, c[order]
+            if order == top - 1:
+                self._gram.step(
+                    self._gram.half_of_few(x, half), newer, older, -2 * twice * c[top], 0, 0
+                )
+                share += twice * c[top]
+            else:
+                is_dense = order < top - 2
+                self._gram.step(
+                    self._gram.half(newer, half), newer, older, -2 * twice, twice, -is_dense
+                )
+                share -= 0 if is_dense else c[top]
+            older[items, lanes] += np.float32(share) * values
+            newer, older = older, newer
+        return newer
+
+    @cached_property
+    def _gram(self) -> Gram:
+        return Gram(degree_scaled(self.train), threads=False)
+
+    @cached_property
+    def _degrees(self) -> NDArray:
+        return np.maximum(self.train.sum(axis=0), 1).astype(np.float32)
+
+    @cached_property
+    def _projection(self) -> tuple[NDArray, NDArray]:
+        """weight * D^-p V, and D^p V."""
+        basis = np.ascontiguousarray(self.basis, np.float32)
+        scales = (self._degrees**self.basis_power)[:, None]
+        return basis * (np.float32(self.weight) / scales), basis * scales

@@ -1,0 +1,102 @@
+"""Whether a job fits in memory, and keeping that memory at hand."""
+
+import ctypes
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from graphcf.data.split import Split
+from graphcf.errors import UserError
+from graphcf.models import Model, Ranker
+from graphcf.ranks import Ranks
+from graphcf.training.hardware import first_gpu
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller: the files of the limit and the use, and the entry for cache that can be dropped.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+
+
+def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None:
+    needed, remedy = model.memory(split.train.shape[0], split.train.shape[1], split.train.nnz)
+    if isinstance(model, Model) and trainer["accelerator"] == "cuda":
+        rooms = [(torch.cuda.get_device_properties(first_gpu(trainer)).total_memory, "on its GPU")]
+    else:
+        shared = [(psutil.virtual_memory().available, "on this machine"), *_cgroup_rooms()]
+        local = Ranks.planned(trainer).local
+        rooms = [(room // local, where) for room, where in shared] + list(_ulimit_rooms())
+    free, where = min(rooms)
+    if needed > free:
+        raise UserError(
+            f"This job needs about {needed / 1e9:,.1f} GB, and has {max(free, 0) / 1e9:,.1f} GB "
+            f"{where}. {remedy}"
+        )
+
+
+def _cgroup_rooms() -> Iterator[tuple[int, str]]:
+    """What each control group above this process still allows, in either version of them."""
+    lines = _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []
+    for _, controller, path in (line.split(":", 2) for line in lines):
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents) if controller in _CGROUP_FILES else ():
+            folder, (limit, use, cache) = _CGROUPS / controller / level, _CGROUP_FILES[controller]
+            with suppress(OSError, ValueError, KeyError):  # The level is hidden, or has no limit.
+                room = int((folder / limit).read_text()) - int((folder / use).read_text())
+                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield room + int(counts[cache]), "under its container's or job's limit (cgroup)"
+
+
+def _ulimit_rooms() -> Iterator[tuple[int, str]]:
+    if sys.platform == "linux":
+        process = psutil.Process()
+        use = process.memory_info()
+        for flag, kind, used in (
+            ("v", psutil.RLIMIT_AS, use.vms),
+            ("d", psutil.RLIMIT_DATA, use.data),
+        ):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - used, f"under ulimit -{flag}"
+
+
+@contextmanager
+def explained_shortage() -> Iterator[None]:
+    """For what the estimate missed. On a CPU, torch's error has no class of its own."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+            error
+        ):
+            raise UserError(
+                f"The job ran out of memory ({str(error).strip()[:200] or 'MemoryError'}). Lower "
+                "the model's width or rank, or keep fewer pairs with data.min_item_users."
+            ) from error
+        raise
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Let each step reuse the last one's buffers. glibc would hand them back to be zeroed anew."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        # The values that glibc's own tuning ends at, which the calls above switched off.
+        libc.mallopt(_M_MMAP_MAX, 2**16)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)

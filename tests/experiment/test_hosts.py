@@ -1,0 +1,147 @@
+"""graphcf as a guest: in the caller's process, and on a machine with limits."""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import COMMAND, ROOT, quick, train, write_csv
+from scipy.sparse import eye_array
+
+import graphcf
+from graphcf.models import EASE
+from graphcf.training import memory
+
+QUICK = {"trainer.max_epochs": 3, "data.steps_per_epoch": 4}
+linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
+
+
+def python(program, *arguments, **options):
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+
+
+def test_fit_leaves_the_callers_generator_alone(shop):
+    before = torch.manual_seed(1).get_state()
+    graphcf.fit(shop, settings=QUICK)
+    assert torch.equal(torch.get_rng_state(), before) and torch.initial_seed() == 1
+
+
+def test_fits_in_threads_give_the_serial_results(shop):
+    def lists(seed):
+        return graphcf.fit(shop, seed=seed, settings=QUICK).recommend()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lists, range(3))) == [lists(seed) for seed in range(3)]
+
+
+@linux
+def test_a_forked_pool_trains_or_fails_at_once(shop):
+    program = f"""
+import multiprocessing, sys, torch, graphcf
+def fit():
+    return graphcf.fit(sys.argv[1], settings={QUICK}).result["steps"]
+def forked():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(fit)
+torch.rand(10**6).exp()
+print(forked(), fit(), flush=True)
+forked()
+"""
+    done = python(program, shop, env=os.environ | {"OMP_NUM_THREADS": "2"})
+    assert done.stdout.split() == ["12", "12"] and "spawn" in done.stderr.splitlines()[-1]
+
+
+@linux
+@pytest.mark.parametrize("is_full", [False, True])
+def test_kernels_run_uncached_where_no_cache_can_be_kept(is_full, shop):
+    """A file stands where each cache folder would, since root can write to any folder."""
+    run = train(*quick(shop, "ease"))
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "src/graphcf", "graphcf", ignore=ignored)
+    program = "import graphcf, sys; print(len(graphcf.load(sys.argv[1]).recommend('u1')))"
+    env = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
+    if is_full:
+        program = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (99, 99)); {program}"
+    else:
+        Path("graphcf/kernels/__pycache__").touch()
+        Path("home").touch()
+        env |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(Path("home").absolute()))
+    done = python(program, run, env=env)
+    assert (done.stdout, done.stderr) == ("10\n", "") and not list(Path().rglob("*.nbc"))
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "files"),
+    [
+        ("0::/job/step", "job", "memory.max memory.current inactive_file"),
+        (
+            "4:memory:/docker/id",
+            "memory",
+            "memory.limit_in_bytes memory.usage_in_bytes total_inactive_file",
+        ),
+    ],
+)
+def test_a_control_groups_limit_is_seen(line, folder, files, monkeypatch):
+    (limit, use, cache), group = files.split(), Path("groups", folder)
+    group.mkdir(parents=True)
+    for name, text in ((limit, 2 * 10**9), (use, 10**9), ("memory.stat", f"{cache} {5 * 10**8}")):
+        (group / name).write_text(f"{text}\n")
+    Path("cgroup").write_text(f"3:cpu,cpuacct:/\n{line}\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", Path("cgroup"))
+    monkeypatch.setattr(memory, "_CGROUPS", Path("groups"))
+    with pytest.raises(graphcf.UserError, match=r"5\.\d GB, and has 1\.5 GB under .*cgroup.*gf_cf"):
+        graphcf.fit(eye_array(34_000), "ease")
+
+
+@linux
+def test_ulimit_is_seen():
+    write_csv("log.csv", ((n, n) for n in range(34_000)))
+    program = f"""
+import psutil, resource, graphcf.cli, graphcf.experiment.job
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 4 * 10**9,) * 2)
+graphcf.cli.main(["train", *{quick("log.csv", "ease")}])
+"""
+    assert re.fullmatch("Error: .*under ulimit -v.*", python(program).stderr.splitlines()[-1])
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_a_shortage_that_the_estimate_missed_is_named(library, shop, monkeypatch):
+    monkeypatch.setattr(EASE, "scorer", lambda _: sys.modules[library].empty(2**55))
+    with pytest.raises(graphcf.UserError, match="ran out of memory"):
+        graphcf.fit(shop, "ease")
+
+
+@linux
+@pytest.mark.parametrize("users", [[], ["--user", "u1"]])
+def test_a_full_standard_output_is_named(users, shop):
+    command = [*COMMAND, "recommend", train(*quick(shop, "popularity")), *users]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [*project["dependencies"], *project["optional-dependencies"]["tune"]]
+    # torch's CUDA build brings the Triton that it needs.
+    declared = {re.match(r"[\w-]+", line)[0] for line in lines} | {"graphcf", "triton"}
+    imported = {
+        name.partition(".")[0]
+        for file in (ROOT / "src").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in ([node.module] if isinstance(node, ast.ImportFrom) else [node.names[0].name])
+    }
+    homes = packages_distributions()
+    for name in imported - sys.stdlib_module_names:
+        assert {home.lower().replace("_", "-") for home in homes.get(name, [name])} & declared, name
