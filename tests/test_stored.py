@@ -10,8 +10,8 @@ from helpers import ROOT, cli, read_csv, result, train
 
 from graphcf.experiment.config import compose
 from graphcf.experiment.stored import completed, revived
-from graphcf.runs.identity import leaves
 from graphcf.runs.folder import RunFolder
+from graphcf.runs.identity import leaves
 from graphcf.runs.migration import migrated
 
 

@@ -10,11 +10,16 @@ user: null
 item: null
 rating: null
 time: null
+time_of_day: null # false: none
+quantity: null
 propensity: null
 format: auto
 encoding: null
 date_order: null
+exact_ids: false # true: NULL and 17850.0 are ids as typed
+mixed_files: false # true: a folder's files may differ in their columns
 
+keep_all: false # true: low ratings and returns count as interest too
 min_rating: null
 min_user_items: 1
 min_item_users: 1

@@ -47,6 +47,7 @@ def _parser() -> ArgumentParser:
             sub.add_argument(
                 "--names", type=Path, metavar="FILE", help="a table of item ids and names"
             )
+            sub.add_argument("--encoding", help="of the files read (default: the log's)")
         return sub
 
     sub = command(_recommend, "run", "k", "table")
@@ -78,23 +79,22 @@ def _parser() -> ArgumentParser:
 
 def _recommend(options: Namespace) -> None:
     """Write each user's best unseen items."""
-    from graphcf.data.read import read_ids
-
-    allow, block = (path and read_ids(path) for path in (options.allow, options.block))
-    tables = graphcf.load(options.run).stream(
+    model = _load(options)
+    tables = model.stream(
         options.user,
         options.k,
         history=options.history,
-        allow=allow,
-        block=block,
+        allow=options.allow,
+        block=options.block,
         include_seen=options.include_seen,
     )
-    _write(tables, options)
+    _write(model, tables, options)
 
 
 def _similar(options: Namespace) -> None:
     """Write the items closest to one item."""
-    _write([graphcf.load(options.run).similar(options.item, options.k)], options)
+    model = _load(options)
+    _write(model, [model.similar(options.item, options.k)], options)
 
 
 def _export(options: Namespace) -> None:
@@ -106,7 +106,8 @@ def _audit(options: Namespace) -> None:
     """Write a run's interactions, least reliable first."""
     from graphcf.serve.audit import audit
 
-    _write([audit(graphcf.load(options.run).saved)], options, is_private=True)
+    model = _load(options)
+    _write(model, [audit(model.saved)], options, is_private=True)
 
 
 def _compare(options: Namespace) -> None:
@@ -123,12 +124,21 @@ def _tune(options: Namespace) -> None:
     tune(options.settings, options.trials, options.out)
 
 
-def _write(tables: Iterable[Any], options: Namespace, is_private: bool = False) -> None:
-    from graphcf.data.read import read_names
+def _load(options: Namespace) -> "graphcf.Recommender":
+    model = graphcf.load(options.run)
+    if options.encoding:
+        model.reading["encoding"] = options.encoding
+    return model
+
+
+def _write(
+    model: "graphcf.Recommender",
+    tables: Iterable[Any],
+    options: Namespace,
+    is_private: bool = False,
+) -> None:
     from graphcf.serve.tables import with_names, write_tables
 
-    write_tables(
-        with_names(tables, read_names(options.names)) if options.names else tables,
-        options.out,
-        is_private,
-    )
+    if options.names:
+        tables = with_names(tables, model.display_names(options.names))
+    write_tables(tables, options.out, is_private)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import StrictBool
 
-from graphcf.data import splitting
+from graphcf.data import meaning, splitting
 from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
 from graphcf.data.presets import PRESETS
 from graphcf.data.read import read_log
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 Column = str | int | None
 _USUAL_SHARE, _CARVED_SHARE = 0.1, 0.02
+_COLUMNS = "user", "item", "rating", "time", "quantity", "propensity"
+_READING = *_COLUMNS, "time_of_day", "format", "encoding", "date_order", "exact_ids", "mixed_files"
 
 
 class Dataset(Configurable):
@@ -35,10 +38,15 @@ class Dataset(Configurable):
     item: Column = None
     rating: Column = None
     time: Column = None
+    time_of_day: StrictBool | Column = None
+    quantity: Column = None
     propensity: Column = None
     format: str = "auto"
     encoding: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    exact_ids: bool = False
+    mixed_files: bool = False
+    keep_all: bool = False
     min_rating: float | None = None
     min_user_items: Count = 1
     min_item_users: Count = 1
@@ -51,13 +59,14 @@ class Dataset(Configurable):
     split_seed: Whole = 0
 
     def check(self) -> None:
+        self.lowest_like: float | None = None  # known once the ratings are read
         if self.preset is None:
             if self.path is None:
                 raise UserError("Say which file to read: data.path=purchases.csv")
             return
         if self.preset not in PRESETS:
             raise UserError(f"There is no preset '{self.preset}'.{suggest(self.preset, PRESETS)}")
-        for name in ("valid_path", "test_path", "user", "item", "rating", "time", "propensity"):
+        for name in ("valid_path", "test_path", *_COLUMNS):
             if getattr(self, name) is not None:
                 raise UserError(f"data.{name} is for your own files: add data=file.")
         floor = PRESETS[self.preset].min_rating
@@ -71,7 +80,7 @@ class Dataset(Configurable):
         if self.min_rating is not None:
             if pairs.ratings is None:
                 raise UserError(f"data.min_rating needs ratings, and {self.preset} has none.")
-            pairs = _account(pairs, pairs[pairs.ratings >= self.min_rating], "rated too low")
+            pairs = _account(pairs, pairs.liked(pairs.ratings >= self.min_rating), "rated too low")
         pairs = _account(pairs, pairs.merged(), "merged into an earlier row of the same pair")
         core = pairs.core(self.min_user_items, self.min_item_users)
         return _account(pairs, core, "of users or items with too few pairs")
@@ -101,6 +110,7 @@ class Dataset(Configurable):
         """A copy that holds nothing out, without reading again."""
         copy: Self = replace(self)
         copy.pairs = replace(self.pairs, parts=np.full_like(self.pairs.parts, TRAIN))
+        copy.lowest_like = self.lowest_like
         copy.parts = Split.from_pairs(copy.pairs)
         return copy
 
@@ -116,10 +126,13 @@ class Dataset(Configurable):
             name = "demo, a synthetic shop" if self.preset == "demo" else self.preset
             log.info("%12s rows of %s", f"{len(pairs):,}", name)
             return pairs
-        names = "user", "item", "rating", "time", "propensity", "format", "encoding", "date_order"
-        options = needs | {name: getattr(self, name) for name in names}
+        options = needs | {name: getattr(self, name) for name in _READING}
         sources = {TRAIN: self.path, VALID: self.valid_path, TEST: self.test_path}
-        logs = {part: read_log(s, **options) for part, s in sources.items() if s is not None}
+        logs = {
+            part: read_log(source, with_values=not self.keep_all, **options)
+            for part, source in sources.items()
+            if source is not None
+        }
         for each in logs.values():
             if (
                 each.propensities is not None
@@ -131,9 +144,44 @@ class Dataset(Configurable):
             rows = len(each.users) + sum(dropped.rows for dropped in each.dropped)
             log.info("%12s rows read", f"{rows:,}")
             for dropped in each.dropped:
+                who = ", as for guests" * (dropped.reason == "no user id")
                 where = f" (first: {dropped.first})" if dropped.first else ""
-                log.info("%12s dropped: %s%s", f"{dropped.rows:,}", dropped.reason, where)
-        return Pairs.from_logs(logs)
+                log.info("%12s dropped: %s%s%s", f"{dropped.rows:,}", dropped.reason, who, where)
+        pairs = Pairs.from_logs(logs)
+        if not self.keep_all and self.min_rating is None and pairs.ratings is not None:
+            self.lowest_like = meaning.lowest_like(pairs.ratings, logs[TRAIN].rating_column)
+        return self._wanted(pairs)
+
+    def _wanted(self, pairs: Pairs) -> Pairs:
+        """Leave out dislikes and returns, and say so if a named column changes nothing."""
+        disliked = [] if self.lowest_like is None else meaning.dislikes(pairs, self.lowest_like)
+        returned = meaning.returns(pairs)
+        effects = {
+            "rating": disliked or self.min_rating is not None,
+            "quantity": returned,
+            "time": pairs.times is not None,
+        }
+        for name, has_effect in effects.items():
+            if getattr(self, name) is not None and not has_effect:
+                why = "the split does not go by time" if name == "time" else "it rules out no row"
+                log.warning("data.%s=%s has no effect: %s.", name, getattr(self, name), why)
+        kept = np.ones(len(pairs), bool)
+        for unwanted in returned + disliked:
+            if count := np.count_nonzero(kept & unwanted.rows):
+                log.info("%12s seen but not trained on: %s", f"{count:,}", unwanted.reason)
+            kept &= ~unwanted.rows
+        if not kept[pairs.parts == TRAIN].any():
+            raise UserError(
+                "No training row is left: each is a dislike, a return or a cancelled order. "
+                "If every row is a sign of interest, set data.keep_all=true."
+            )
+        return pairs if kept.all() else pairs.liked(kept)
+
+    def reading(self) -> dict[str, Any]:
+        """What a saved model needs, to read later rows and lists as its log was read."""
+        names = "user", "item", "rating", "quantity", "encoding", "exact_ids", "keep_all"
+        settings = {name: getattr(self, name) for name in (*names, "min_rating", "lowest_like")}
+        return {k: v for k, v in settings.items() if v is not None and v is not False}
 
     def _assign(self, rng: np.random.Generator) -> np.ndarray:
         pairs, test = self.pairs, self.test_share

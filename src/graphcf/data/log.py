@@ -21,7 +21,7 @@ class Log:
 
     Both id lists are distinct and sorted as text, so nothing depends on the order of the rows.
     `times` are seconds since 1970, or any numbers in time order. `notes` tell the user how the
-    source was understood.
+    source was understood. `unusable` has the dropped rows that lack only a needed value.
     """
 
     users: NDArray[np.int32]
@@ -31,6 +31,9 @@ class Log:
     ratings: NDArray[np.float32] | None = None
     times: NDArray[np.float64] | None = None
     propensities: NDArray[np.float32] | None = None
+    quantities: NDArray[np.float32] | None = None
+    rating_column: str | None = None
+    unusable: "Log | None" = None
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

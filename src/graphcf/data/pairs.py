@@ -24,7 +24,7 @@ class Pairs:
     """Interactions, each in one of `PARTS`.
 
     `history` keeps every row read, whatever is filtered. If there is a `shown`, the test ranks only
-    those cells.
+    those cells. `unwanted` has the pairs of the history that were only disliked or returned.
     """
 
     user_ids: list[str]
@@ -36,22 +36,29 @@ class Pairs:
     ratings: NDArray | None = None
     times: NDArray | None = None
     propensities: NDArray | None = None
+    quantities: NDArray | None = None
     shown: csr_array | None = None
+    unwanted: csr_array | None = None
 
     @classmethod
     def from_logs(cls, logs: dict[int, Log]) -> "Pairs":
         """Put the rows of each part's log on common ids."""
-        each = list(logs.values())
+        # Unusable rows go last, and only into the history.
+        each = [*logs.values(), *(log.unusable for log in logs.values() if log.unusable)]
         user_ids, users = _join([log.user_ids for log in each], [log.users for log in each])
         item_ids, items = _join([log.item_ids for log in each], [log.items for log in each])
-        parts = np.repeat(np.array(list(logs), np.int8), [len(log.users) for log in each])
-        columns: dict[str, Any] = {
-            name: np.concatenate([getattr(log, name) for log in each])
-            for name in ("ratings", "times", "propensities")
-            if all(getattr(log, name) is not None for log in each)
-        }
+        sizes = [len(log.users) for log in logs.values()]
+        parts, columns = np.repeat(np.array(list(logs), np.int8), sizes), {}
+        for name in ("ratings", "times", "propensities", "quantities"):
+            found = [getattr(log, name) for log in logs.values()]
+            if any(column is not None for column in found):
+                blanks = (np.full(size, np.nan, np.float32) for size in sizes)
+                filled = [b if c is None else c for c, b in zip(found, blanks, strict=True)]
+                columns[name] = np.concatenate(filled)
         history = incidence(users, items, (len(user_ids), len(item_ids)))
-        return cls(user_ids, item_ids, history, users, items, parts, **columns)
+        return cls(
+            user_ids, item_ids, history, users[: len(parts)], items[: len(parts)], parts, **columns
+        )
 
     def __len__(self) -> int:
         return len(self.users)
@@ -61,6 +68,13 @@ class Pairs:
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }
         return replace(self, **columns)
+
+    def liked(self, rows: NDArray[np.bool_]) -> "Pairs":
+        """These rows. A pair that has none of them is unwanted."""
+        shape = self.history.shape
+        kept, left = (incidence(self.users[m], self.items[m], shape) for m in (rows, ~rows))
+        unwanted = left > kept if self.unwanted is None else (left + self.unwanted) > kept
+        return replace(self[rows], unwanted=unwanted)
 
     def keys(self) -> NDArray[np.int64]:
         return self.users.astype(np.int64) * len(self.item_ids) + self.items
@@ -82,7 +96,7 @@ class Pairs:
             if (column := getattr(self, name)) is not None
         }
         users, items = self.users[order[firsts]], self.items[order[firsts]]
-        return replace(self, users=users, items=items, ratings=None, **columns)
+        return replace(self, users=users, items=items, ratings=None, quantities=None, **columns)
 
     def core(self, per_user: int, per_item: int, once: bool = False) -> "Pairs":
         """Drop users and items with too few rows, until none is left or just `once`.

@@ -61,7 +61,7 @@ class Preset:
 
 
 def _table(path: Path, **needs: bool) -> dict[int, Log]:
-    return {TRAIN: read_log(path, format="table", **needs)}  # type: ignore[arg-type]
+    return {TRAIN: read_log(path, format="table", **needs)}
 
 
 def _lists(train: Path, test: Path, **_: bool) -> dict[int, Log]:

@@ -31,6 +31,7 @@ class Split:
     given_propensities: dict[Part, NDArray] | None
     planted: csr_array | None
     shown: csr_array | None
+    unwanted: csr_array | None
 
     @classmethod
     def from_pairs(cls, pairs: Pairs, planted: NDArray | None = None) -> "Split":
@@ -64,6 +65,7 @@ class Split:
             given_propensities=propensities or None,
             planted=None if planted is None else incidence(users[planted], items[planted], shape),
             shown=shown,
+            unwanted=None if pairs.unwanted is None else pairs.unwanted[user_order][:, item_order],
             **matrices,
         )
 
@@ -90,6 +92,14 @@ class Split:
         for values in (self.given_propensities or {}).values():
             digest.update(values.astype("<f4").data)
         return digest.hexdigest()[:16]
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """The split's, and that of all that users were seen with, on which their lists depend."""
+        digest = hashlib.sha256(json.dumps([self.user_ids, self.item_ids]).encode())
+        digest.update(self.history.indptr.astype("<i8"))
+        digest.update(self.history.indices.astype("<i4"))
+        return {"fingerprint": self.fingerprint, "seen": digest.hexdigest()[:16]}
 
 
 def _trained_first(nodes: NDArray, trained: NDArray, count: int) -> tuple[NDArray, int]:

@@ -33,6 +33,7 @@ def fit(
     item: str | int | None = None,
     rating: str | int | None = None,
     time: str | int | None = None,
+    quantity: str | int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -52,8 +53,10 @@ def fit(
     require_threads()
     with _ONE_AT_A_TIME:
         config, _ = compose(arguments, f"graphcf.fit: {shlex.join(arguments)}")
-    columns = {"user": user, "item": item, "rating": rating, "time": time}
+    columns = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
     config["data"] |= {key: value for key, value in columns.items() if value is not None}
+    if isinstance(source, str | PathLike) and "dataset" not in settings:
+        config["dataset"] = Path(source).absolute().name
     frames = {}
     for key, value in paths.items():
         if isinstance(value, str | PathLike):

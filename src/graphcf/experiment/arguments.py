@@ -1,8 +1,11 @@
 """What users type, made fit for Hydra's grammar, and Hydra's errors, made fit for users."""
 
+import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -13,22 +16,44 @@ from graphcf.errors import UserError, suggest
 
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 _FILES = {"data.path", "data.valid_path", "data.test_path"}
-_COLUMNS = {"data.user", "data.item", "data.rating", "data.time", "data.propensity"}
-_HYDRAS_OWN = re.compile(r"""["']|null$|.*\$\{""")
+_COLUMNS = {
+    f"data.{name}"
+    for name in ("user", "item", "rating", "time", "time_of_day", "quantity", "propensity")
+}
+_IN_QUOTES = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
 
 
 def for_hydra(arguments: Sequence[str], sweep: bool = False) -> list[str]:
-    """Quote paths and column names, which Hydra's grammar would refuse or turn into numbers."""
+    """Quote paths and column names, which Hydra's grammar would refuse, expand or make numbers."""
     result = []
     for argument in arguments:
         key, _, value = argument.partition("=")
-        is_text = key in _FOLDERS | _FILES or (key in _COLUMNS and not value.isdigit())
-        if is_text and value and not _HYDRAS_OWN.match(value):
+        if key in _FOLDERS | _FILES | _COLUMNS and not _is_hydras_own(key, value):
             values = value.split(",") if sweep and key not in _FOLDERS else [value]
-            argument = f"{key}={','.join(map(quoted, values))}"
+            argument = f"{key}={','.join(quoted(_uninterpolated(each)) for each in values)}"
         # Any Trainer argument may be set, though the config lists few. `Recipe` checks the name.
         result.append(f"++{argument}" if key.startswith("trainer.") else argument)
     return result
+
+
+def _is_hydras_own(key: str, value: str) -> bool:
+    """Null, a position, a text that is quoted already, or an interpolation that names no file."""
+    if key in _FILES and value != "null" and (os.path.lexists(value) or glob.glob(value)):  # noqa: PTH207
+        return False
+    if key in _COLUMNS:
+        pattern = r"|null|false|0|[1-9]\d*|\$\{\w+[.:].*\}"
+    else:
+        pattern = r"|null|.*\$\{.*\}.*"
+    return bool(_IN_QUOTES.fullmatch(value) or re.fullmatch(pattern, value))
+
+
+def _uninterpolated(text: str) -> str:
+    return re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + "\\${", text)
+
+
+def unquoted(text: str) -> str:
+    match = _IN_QUOTES.fullmatch(text)
+    return match[2] if match and not Path(text).exists() else text
 
 
 def quoted(text: str) -> str:

@@ -8,7 +8,6 @@ import secrets
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from importlib.metadata import version
-from operator import getitem
 from pathlib import Path
 from typing import Any, cast
 
@@ -100,7 +99,7 @@ def changed(config: Config, values: Mapping[str, Any]) -> Config:
     config = copy.deepcopy(config)
     for key, value in values.items():
         *groups, name = key.split(".")
-        reduce(getitem, groups, config)[name] = value
+        reduce(lambda part, group: part.setdefault(group, {}), groups, config)[name] = value
     return config
 
 

@@ -18,7 +18,7 @@ from graphcf.errors import UserError
 from graphcf.experiment.asked import Asked
 from graphcf.experiment.build import find_target
 from graphcf.runs.code import Sources, fingerprint, own_sources
-from graphcf.runs.identity import differences, with_surroundings
+from graphcf.runs.identity import differences, leaves, with_surroundings
 from graphcf.runs.migration import Config, migrated
 from graphcf.settings import Configurable
 
@@ -52,13 +52,20 @@ def revived(stored: Config, folder: Path) -> Config:
     return migrated(stored, _inherits)
 
 
-def adopted(stored: Config, config: Config, asked: Asked, folder: Path) -> Config:
-    """The stored job if only another release's defaults tell it from this one, else this one."""
+def adopted(
+    stored: Config, config: Config, asked: Asked, folder: Path, is_named: bool = True
+) -> Config:
+    """The stored job if only another release's defaults tell it from this one, else this one.
+
+    Unless the folder `is_named` for the command, a setting that the stored job has may have been
+    typed for it, so only those that it lacks can be defaults.
+    """
     release = migrated(stored)["origin"]["graphcf"]
     changed = differences(stored, config)
     is_other_job = (
         release == config["origin"]["graphcf"]
         or changed & {"code", "model._target_", "data.preset", "seed"}
+        or (not is_named and changed & dict(leaves(stored)).keys())
         or any(map(asked.has_set, changed))
         or stored["name"].partition("+")[0] != config["name"].partition("+")[0]
     )

@@ -13,6 +13,7 @@ from graphcf.runs.folder import RunFolder
 from graphcf.runs.locks import is_busy
 
 _COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "recall@50", "coverage@20")
+_MOST_EASE_ITEMS = 20_000  # 1.6 GB
 _JOB_COLUMNS = ("recall@20", "ndcg@20")
 
 
@@ -22,9 +23,14 @@ def caveats(result: dict[str, Any]) -> list[str]:
     ours, theirs = result["test"]["ndcg@20"], result["popularity"]["ndcg@20"]
     if ours > theirs or result["model"] == "popularity":
         return []
+    others = ["ease"] * (result["data"]["items"] <= _MOST_EASE_ITEMS) + ["gf_cf", "ncl"]
+    other = next(name for name in others if name not in result["model"].split("+"))
+    advice = f"Try model={other} or graphcf tune."
+    if result["data"]["train"] < 2 * result["data"]["users"]:
+        advice = "Most users have too few items to learn from: try a longer log, or best-sellers."
     return [
         f"{result['model']} does not beat popularity on this data (NDCG@20 {ours:.4f} against "
-        f"{theirs:.4f}). Try model=ease, graphcf tune, or more data for each user."
+        f"{theirs:.4f}). {advice}"
     ]
 
 

@@ -17,17 +17,18 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphcf import terminal
 from graphcf.errors import UserError
-from graphcf.experiment.arguments import explained, for_hydra, quoted
+from graphcf.experiment.arguments import explained, for_hydra, quoted, unquoted
 from graphcf.experiment.asked import Asked
 from graphcf.experiment.config import (
     CONF,
+    changed,
     digest,
     own_configs,
     resolved,
 )
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
-from graphcf.runs.identity import differences
+from graphcf.runs.identity import differences, leaves
 from graphcf.runs.migration import Config
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 def main(arguments: Sequence[str]) -> None:
     if resume := [each for each in arguments if each.startswith("resume=")]:
         rest = [each for each in arguments if each not in resume]
-        return _resume(Path(resume[-1].removeprefix("resume=").strip("'\"")), rest)
+        return _resume(Path(unquoted(resume[-1].removeprefix("resume="))), rest)
     command = shlex.join(["graphcf", "train", *arguments])
     arguments = for_hydra(arguments, sweep=not {"-m", "--multirun"}.isdisjoint(arguments))
     settings = [each for each in arguments if re.match(r"~|[^-].*=", each)]
@@ -71,9 +72,12 @@ def _task(composed: DictConfig, command: str) -> None:
 
             return run_sweep_job(resolved(composed, asked, command), asked, folder)
         config = resolved(composed, asked, command)
-        from graphcf.experiment.stored import completed
+        from graphcf.experiment.stored import adopted, completed
 
-        _train(completed(config), folder)
+        config = completed(config)
+        if folder.is_started:
+            config = adopted(folder.config(), config, asked, folder.path, is_named=False)
+        _train(config, folder)
     finally:
         # Hydra makes a folder for every rank and every refused job.
         with suppress(OSError):
@@ -86,8 +90,8 @@ def _resume(path: Path, overrides: list[str]) -> None:
     from graphcf.experiment.stored import completed, revived
 
     stored = revived(stored, folder.path)
-    merged = OmegaConf.merge(stored, OmegaConf.from_dotlist(overrides))
-    config = cast(Config, OmegaConf.to_container(merged))
+    values = cast(Config, OmegaConf.to_container(OmegaConf.from_dotlist(overrides)))
+    config = changed(stored, dict(leaves(values)))
     if differences(stored, config) or not isinstance(config["logger"], dict):
         raise UserError(
             "A resumed run keeps its settings, its schedule included. "

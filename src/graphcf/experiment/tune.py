@@ -79,8 +79,8 @@ def _search(study: optuna.Study, config: Config, trials: int, folder: Path) -> N
     if not data.parts.valid.nnz:
         raise UserError("A search needs a validation part. Raise data.valid_share.")
     if not study.user_attrs:
-        study.set_user_attr("job", {"config": config, "fingerprint": data.parts.fingerprint})
-    require_same_data(study.user_attrs["job"]["fingerprint"], data.parts.fingerprint, folder)
+        study.set_user_attr("job", {"config": config} | data.parts.fingerprints)
+    require_same_data(study.user_attrs["job"], data.parts.fingerprints, folder)
     # With the old seed, a resumed search would repeat its first trials.
     study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
     study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=config["trainer"]["max_epochs"] // 2)
@@ -143,7 +143,8 @@ def _write_experiment(folder: Path, config: Config, choices: dict[str, str]) -> 
     }
     content = {"defaults": [{f"override /{k}": v} for k, v in groups.items()]} | settings
     text = "# @package _global_\n" + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-    write_text(folder / "experiment/best.yaml", text)
+    # The values are resolved, so what looks like an interpolation is part of a name.
+    write_text(folder / "experiment/best.yaml", text.replace("${", "\\${"))
 
 
 class _Prune(Callback):

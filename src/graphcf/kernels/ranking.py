@@ -54,10 +54,11 @@ def top_by_product(
     return ranking
 
 
-def top_by_score(scores: NDArray, seen: csr_array, k: int) -> Ranking:
-    """Rank a block of ready scores."""
-    ranking = Ranking.empty(len(scores), k)
-    _rank_scores(np.ascontiguousarray(scores, np.float32), *_rows_of(seen), *ranking)
+def top_by_score(scores: NDArray, seen: csr_array, k: int, bias: NDArray | None = None) -> Ranking:
+    """Rank a block of ready scores, plus a bias for each item."""
+    ranking, block = Ranking.empty(len(scores), k), np.ascontiguousarray(scores, np.float32)
+    offsets = np.zeros(block.shape[1], np.float32) if bias is None else bias.astype(np.float32)
+    _rank_scores(block, offsets[None], *_rows_of(seen), *ranking)
     return ranking
 
 
@@ -124,10 +125,12 @@ def _rank_products(
 
 @kernel(nogil=True)
 def _rank_scores(
-    block: NDArray, starts: NDArray, known: NDArray, best: NDArray, scores: NDArray
+    block: NDArray, bias: NDArray, starts: NDArray, known: NDArray, best: NDArray, scores: NDArray
 ) -> None:
-    cursor = starts.copy(), starts, known
+    cursor, row = (starts.copy(), starts, known), np.empty_like(bias)
     for user in range(len(block)):
         for start in range(0, block.shape[1], LANES):
-            if above(load(block, user, start), scores[user, -1]):
-                _offer(block, user, start, start, user, cursor, best, scores)
+            biased = load(block, user, start) + load(bias, 0, start)
+            if above(biased, scores[user, -1]):
+                store(row, 0, start, biased)
+                _offer(row, 0, start, start, user, cursor, best, scores)

@@ -21,6 +21,8 @@ def separate(config: Config) -> tuple[Settings, Settings]:
         group, name = [*key.split("."), ""][:2]
         if group in _LABELS | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
             continue
+        if key == "data.encoding":  # A wrong one shows in the data's fingerprint.
+            continue
         kind = split if group == "data" and name not in _TRAINING_DATA else training
         kind[key] = str(value) if isinstance(value, list) else value
     return training, split
@@ -49,4 +51,6 @@ def with_surroundings(job: Config, now: Config) -> Config:
     """The job, on the hardware and with the logging of another config."""
     trainer = {key: value for key, value in job["trainer"].items() if key not in _HARDWARE}
     trainer |= {key: value for key, value in now["trainer"].items() if key in _HARDWARE}
-    return job | {key: now[key] for key in ("logger", "report", "capture")} | {"trainer": trainer}
+    data = job["data"] | {"encoding": now["data"].get("encoding")}
+    logging = {key: now[key] for key in ("logger", "report", "capture")}
+    return job | logging | {"trainer": trainer, "data": data}

@@ -11,6 +11,11 @@ CONFIG_FORMAT = 2
 # By dotted key: the value that does what graphcf did before it had the setting.
 BEFORE: dict[str, Any] = {
     "code": None,
+    "data.time_of_day": False,
+    "data.quantity": None,
+    "data.exact_ids": True,
+    "data.mixed_files": True,
+    "data.keep_all": True,
     "model.beta1": 0.9,
     "model.beta2": 0.999,
     "model.l2_factor": 1.0,

@@ -43,7 +43,30 @@ class FilterScorer(Scorer):
             lanes, chosen = x.tocoo().coords
             filtered = self._polynomial((chosen, lanes, x.data / scales[chosen]), *buffers)
             add_and_turn(filtered, scales, outward, panel, scores[first : first + LANES])
+        self._keep_to_islands(scores, histories)
         return scores
+
+    def _keep_to_islands(self, scores: NDArray, histories: csr_array) -> None:
+        """Zero the items that no path joins to a user's, where the basis has left only noise."""
+        islands = self._islands
+        if not (remote := np.flatnonzero(islands)).size:
+            return
+        reached = np.zeros((len(scores), islands.max() + 1), bool)
+        users, items = histories.tocoo().coords
+        reached[users, islands[items]] = True
+        scores[:, remote] *= reached[:, islands[remote]]
+        scores[~reached[:, 0]] *= islands > 0
+
+    @cached_property
+    def _islands(self) -> NDArray:
+        """Each item's connected component. The largest is number 0."""
+        from scipy.sparse.csgraph import connected_components
+
+        (users, items), train = self.train.shape, self.train
+        starts = np.pad(train.indptr, (0, items), "edge")
+        graph = csr_array((train.data, train.indices + users, starts), (users + items,) * 2)
+        labels = connected_components(graph, directed=False)[1][users:]
+        return np.where(labels == np.bincount(labels).argmax(), 0, labels + 1)
 
     def _polynomial(self, x: tuple, half: NDArray, newer: NDArray, older: NDArray) -> NDArray:
         """Clenshaw's recurrence, y_k = c_k x + 2 (I - 2P) y_k+1 - y_k+2, from the top order down.

@@ -12,6 +12,7 @@ from graphcf.kernels.ranking import Ranking, as_panels, top_by_product, top_by_s
 from graphcf.kernels.threads import in_blocks
 
 _BLEND_DEPTH = 200
+_NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
 
 class Queries(NamedTuple):
@@ -58,17 +59,27 @@ class Scorer:
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
-        """The k best unseen items for each query. A bias of minus infinity bars an item."""
+        """The k best unseen items for each query. A bias of minus infinity bars an item.
+
+        A score of exactly 0 means that there is no evidence, and best-sellers come first there.
+        """
         ranking = Ranking.empty(len(queries.users), k)
+        bias = self._tie_breaks if bias is None else bias + self._tie_breaks
 
         def rank_block(rows: slice) -> None:
             known = seen[rows]
             scores = self.scores(queries.block(rows), known)
-            top = top_by_score(scores if bias is None else scores + bias, known, k)
+            top = top_by_score(scores, known, k, bias)
             ranking.items[rows], ranking.scores[rows] = top
 
         in_blocks(rank_block, len(queries.users))
+        ranking.scores[(ranking.scores > 0) & (ranking.scores <= _NO_EVIDENCE)] = 0
         return ranking
+
+    @cached_property
+    def _tie_breaks(self) -> NDArray:
+        degrees = np.bincount(self.train.indices, minlength=self.train.shape[1])
+        return (_NO_EVIDENCE * degrees / (degrees.max() + 1)).astype(np.float32)
 
     def similarities(self, item: int) -> NDArray:
         """Every item's score for someone who has only this one."""

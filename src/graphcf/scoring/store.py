@@ -20,7 +20,7 @@ FORMAT = 2
 class SavedModel:
     """The scorer knows the first users and items. `history` has all that anyone was seen with.
 
-    `columns` holds the user and item columns that were named for training.
+    `columns` holds the columns that were named for training, and how the log was read.
     """
 
     name: str
@@ -29,6 +29,12 @@ class SavedModel:
     item_ids: list[str]
     history: csr_array
     columns: dict[str, Any] = field(default_factory=dict)
+    unwanted: csr_array | None = None
+
+    @property
+    def wanted(self) -> csr_array:
+        """The history without the `unwanted` pairs: those that were disliked or returned."""
+        return self.history if self.unwanted is None else self.history > self.unwanted
 
     def write(self, folder: Path) -> None:
         with atomic(folder) as draft:
@@ -43,6 +49,9 @@ class SavedModel:
                 "train": _write_matrix(self.scorer.train, draft, "train"),
                 "history": _write_matrix(self.history, draft, "history"),
                 "scorer": _write_scorer(self.scorer, draft, "scorer"),
+                "unwanted": None
+                if self.unwanted is None
+                else _write_matrix(self.unwanted, draft, "unwanted"),
                 "crc32": {file.name: _checksum(file) for file in sorted(draft.iterdir())},
             }
             (draft / "manifest.json").write_text(json.dumps(manifest, indent=2), encoding="ascii")
@@ -70,7 +79,10 @@ class SavedModel:
                 json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "items")
             )
             scorer = _read_scorer(manifest["scorer"], train, folder, "scorer")
-            return cls(manifest["model"], scorer, users, items, history, manifest["columns"])
+            shape = manifest.get("unwanted")
+            unwanted = shape and _read_matrix(shape, folder, "unwanted")
+            name, columns = manifest["model"], manifest["columns"]
+            return cls(name, scorer, users, items, history, columns, unwanted)
         except UserError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -9,7 +9,7 @@ from graphcf.scoring.store import SavedModel
 
 def audit(saved: SavedModel) -> pa.Table:
     """Columns user, item and reliability for all of a run's interactions, least reliable first."""
-    history = saved.history
+    history = saved.wanted
     reliability = held_out_reliability(history)
     order, (users, items) = np.argsort(reliability, kind="stable"), history.tocoo().coords
     columns = {

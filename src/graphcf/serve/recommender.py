@@ -2,7 +2,10 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,18 +16,22 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.data.ids import Vocabulary, texts_of
 from graphcf.data.pairs import incidence
+from graphcf.data.read import read_ids, read_names
 from graphcf.errors import UserError, suggest
 from graphcf.kernels.ranking import top_by_score
 from graphcf.output import atomic, write_text
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.scorers import DotScorer, Queries, most_popular, rows_of
 from graphcf.scoring.store import SavedModel
+from graphcf.serve.history import History, read_history
 
 log = logging.getLogger(__name__)
 
 Ids = str | int | Iterable[str | int]
 _USERS_PER_TABLE = 1024
+_FILE_NAME = re.compile(r"(?i).*\.(txt|csv|tsv|dat|jsonl?|parquet|xlsx|gz)")
 _SOURCES = pa.array(["model", "fold-in", "popular"])
 _MODEL, _FOLD_IN, _POPULAR = range(3)
 
@@ -38,7 +45,10 @@ class Recommender:
 
     def __init__(self, saved: SavedModel, result: dict[str, Any] | None = None) -> None:
         self.saved, self.result = saved, result
+        self.reading = dict(saved.columns)  # how later files are read, as with its "encoding"
         self._trained_users, self._trained_items = saved.scorer.train.shape
+        self._users = Vocabulary(saved.user_ids)
+        self._items = Vocabulary(saved.item_ids[: self._trained_items])
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `graphcf.load` opens."""
@@ -54,28 +64,46 @@ class Recommender:
         k: int = 10,
         *,
         history: Any = None,
-        allow: Ids | None = None,
-        block: Ids | None = None,
+        allow: Any = None,
+        block: Any = None,
         include_seen: bool = False,
     ) -> Iterator[pa.Table]:
         """Yield the lists of `users`, or of everyone, in tables of bounded size.
 
         `history` folds in new users and new purchases. It is a mapping from user to items, or
-        anything that `graphcf.fit` reads. Only items in `allow` and not in `block` are offered.
+        anything that `graphcf.fit` reads. Only items in `allow` and not in `block` are offered:
+        each is an id, a collection of ids, a file or a frame.
         """
         k, bias = self._length(k), self._bias(allow, block)
-        new_users, new_items = self._read_history(history)
-        everyone = [*self.saved.user_ids, *new_users] if users is None else _texts(users)
-        names = list(dict.fromkeys(everyone))
+        new = (
+            None
+            if history is None
+            else read_history(history, self.reading, self._users, self._items)
+        )
+        new_users = new.users.ids if new else []
+        if users is None:
+            names = list(dict.fromkeys([*self.saved.user_ids, *new_users]))
+        else:
+            names = list(dict.fromkeys(self._users.names(texts_of(users))))
+            known = {*new_users}
+            if unknown := [
+                n
+                for n, row in zip(names, self._users.rows(names), strict=True)
+                if row < 0 and n not in known
+            ]:
+                log.warning(
+                    "%d of the %d users are unknown, such as '%s'. They get best-sellers.",
+                    len(unknown),
+                    len(names),
+                    unknown[0],
+                )
         for first in range(0, max(len(names), 1), _USERS_PER_TABLE):
-            some = names[first : first + _USERS_PER_TABLE]
-            added = rows_of(new_items, _look_up(some, new_users)) if new_users else None
-            yield self._lists(some, added, k, bias, include_seen)
+            yield self._lists(names[first : first + _USERS_PER_TABLE], new, k, bias, include_seen)
 
     def similar(self, item: str | int, k: int = 10) -> pa.Table:
         """Columns rank, item and score, for the items closest to this one."""
-        index = self._item_rows.get(str(item))
-        if index is None:
+        (index,) = self._items.rows(texts_of(item))
+        if index < 0:
             hint = suggest(str(item), self.saved.item_ids[:50_000])
             raise UserError(f"The model was not trained on an item '{item}'.{hint}")
         itself = incidence(np.array([0]), np.array([index]), (1, self._trained_items))
@@ -100,18 +128,28 @@ class Recommender:
                 np.save(stream, vectors)
             write_text(Path(folder, f"{name}.json"), json.dumps(ids[: len(vectors)]))
 
+    def display_names(self, source: Any) -> dict[str, str]:
+        """From a table of ids and names, each item's commonest name."""
+        rows = read_names(source, self.reading.get("encoding"))
+        items = Vocabulary(self.saved.item_ids).names(item for item, _ in rows)
+        counts = Counter(zip(items, (name for _, name in rows), strict=True))
+        return dict(pair for pair, _ in reversed(counts.most_common()))
+
     def _lists(
-        self, names: list[str], added: csr_array | None, k: int, bias: NDArray, include_seen: bool
+        self, names: list[str], new: History | None, k: int, bias: NDArray, include_seen: bool
     ) -> pa.Table:
-        rows = _look_up(names, self._user_rows)
+        rows, added = self._users.rows(names), None
         seen, trained = rows_of(self._history, rows), np.where(rows < self._trained_users, rows, -1)
+        if new is not None:
+            new_rows = new.users.rows(names)
+            added, seen = rows_of(new.wanted, new_rows), seen + rows_of(new.seen, new_rows)
         if (rows != trained).any():
             # Users who were held out or filtered away entirely still have a history to fold in.
-            stored = rows_of(self._history, np.where(trained < 0, rows, -1))
+            stored = rows_of(self._wanted, np.where(trained < 0, rows, -1))
             added = stored if added is None else added + stored
         sources = np.where(trained >= 0, _MODEL, _POPULAR)
         if added is not None:
-            seen, added = seen + added, added > rows_of(self.saved.scorer.train, trained)
+            added = added > rows_of(self.saved.scorer.train, trained)
             sources[np.diff(added.indptr) > 0] = _FOLD_IN
         if include_seen:
             seen = csr_array(seen.shape, dtype=bool)
@@ -120,12 +158,15 @@ class Recommender:
             anyone = Queries(np.zeros_like(cold))
             items[cold], scores[cold] = self._popular.rank(anyone, seen[cold], k, bias)
         users, places = (items >= 0).nonzero()
+        found = scores[users, places]
+        # A model with vectors has a view of every item, whatever its score.
+        is_guess = (found == 0) & (not isinstance(self.saved.scorer, DotScorer))
         columns = {
             "user": pa.array(names, pa.string()).take(users),
             "rank": places + 1,
             "item": self._item_names.take(items[users, places]),
-            "score": scores[users, places],
-            "source": _SOURCES.take(sources[users]),
+            "score": found,
+            "source": _SOURCES.take(np.where(is_guess, _POPULAR, sources[users])),
         }
         return pa.table(columns)
 
@@ -134,57 +175,34 @@ class Recommender:
             raise UserError(f"k is {k}, but should be at least 1.")
         return min(k, self._trained_items)
 
-    def _bias(self, allow: Ids | None, block: Ids | None) -> NDArray:
+    def _bias(self, allow: Any, block: Any) -> NDArray:
         bias = np.full(self._trained_items, 0 if allow is None else -np.inf, np.float32)
         for kind, ids, value in (("allowed", allow, 0), ("blocked", block, -np.inf)):
             if ids is not None:
-                items = _look_up(_texts(ids), self._item_rows)
-                bias[items[items >= 0]] = value
+                items = self._items.rows(self._listed(ids))
+                bias[self._items.all_rows(items[items >= 0])] = value
                 if unknown := (items < 0).sum():
                     log.warning("The model does not know %d of the %s items.", unknown, kind)
         if allow is not None and not (bias == 0).any():
             raise UserError("No allowed item is known to the model and not blocked.")
         return bias
 
-    def _read_history(self, history: Any) -> tuple[dict[str, int], csr_array]:
-        if history is None:
-            return {}, self._history
-        if isinstance(history, Mapping):
-            baskets = [_texts(items) for items in history.values()]
-            names, sizes = _texts(history), [len(basket) for basket in baskets]
-            users = np.repeat(np.arange(len(names)), sizes)
-            items = _look_up([item for basket in baskets for item in basket], self._item_rows)
-        else:
-            from graphcf.data.read import read_log
-
-            try:
-                rows = read_log(history, allow_empty=True, **self.saved.columns)
-            except UserError:
-                # The columns named for training may have their usual names here.
-                rows = read_log(history, allow_empty=True)
-            for dropped in rows.dropped:
-                log.warning(
-                    "Dropped %d history rows: %s (%s).", dropped.rows, dropped.reason, dropped.first
-                )
-            names, users = rows.user_ids, rows.users
-            items = _look_up(rows.item_ids, self._item_rows)[rows.items]
-        known = items >= 0
-        if not known.all():
-            log.warning("Skipped %d history rows with items new to the model.", (~known).sum())
-        added = incidence(users[known], items[known], (len(names), self._trained_items))
-        return _numbered(names), added
+    def _listed(self, ids: Any) -> list[str]:
+        """A text is a path if it is no known item, and names a file or looks as if it did."""
+        is_path = isinstance(ids, os.PathLike)
+        if isinstance(ids, str) and (os.path.lexists(ids) or _FILE_NAME.fullmatch(ids)):
+            is_path = self._items.rows([ids])[0] < 0
+        if is_path or hasattr(ids, "columns"):
+            return read_ids(ids, self.reading.get("encoding"))
+        return texts_of(ids)
 
     @cached_property
     def _history(self) -> csr_array:
         return self.saved.history[:, : self._trained_items]
 
     @cached_property
-    def _user_rows(self) -> dict[str, int]:
-        return _numbered(self.saved.user_ids)
-
-    @cached_property
-    def _item_rows(self) -> dict[str, int]:
-        return _numbered(self.saved.item_ids[: self._trained_items])
+    def _wanted(self) -> csr_array:
+        return self.saved.wanted[:, : self._trained_items]
 
     @cached_property
     def _item_names(self) -> pa.Array:
@@ -208,15 +226,3 @@ def load(run: str | Path) -> Recommender:
     with suppress(UserError):  # The lists do not depend on it.
         result = folder.result()
     return Recommender(SavedModel.read(folder.model), result)
-
-
-def _texts(ids: Any) -> list[str]:
-    return [str(each) for each in ([ids] if np.isscalar(ids) else ids)]
-
-
-def _numbered(names: list[str]) -> dict[str, int]:
-    return {name: row for row, name in enumerate(names)}
-
-
-def _look_up(names: list[str], rows: dict[str, int]) -> NDArray:
-    return np.array([rows.get(name, -1) for name in names], np.int64)

@@ -21,11 +21,11 @@ _WORK_PER_WRITE = 25
 class AtomicIO(TorchCheckpointIO):
     """Lightning's own writer renames across file systems and swallows permission errors."""
 
-    def __init__(self, fingerprint: str) -> None:
-        self.fingerprint = fingerprint
+    def __init__(self, fingerprints: dict[str, str]) -> None:
+        self.fingerprints = fingerprints
 
     def save_checkpoint(self, checkpoint: dict, path: Any, storage_options: Any = None) -> None:
-        checkpoint["graphcf"] = {"format": FORMAT, "fingerprint": self.fingerprint}
+        checkpoint["graphcf"] = {"format": FORMAT} | self.fingerprints
         with atomic(Path(path)) as draft, private(draft).open("wb") as stream:
             try:
                 torch.save(checkpoint, stream)
@@ -44,7 +44,7 @@ class AtomicIO(TorchCheckpointIO):
             raise UserError(f"{path} is damaged. Delete it to train this run anew.") from error
         if version > FORMAT:
             raise UserError(f"{path} has format {version}, newer than {FORMAT}. Upgrade graphcf.")
-        require_same_data(checkpoint["graphcf"]["fingerprint"], self.fingerprint, path)
+        require_same_data(checkpoint["graphcf"], self.fingerprints, path)
         return checkpoint
 
 
@@ -63,8 +63,8 @@ class Checkpoints(Checkpoint):
             self.due = start + _WORK_PER_WRITE * (time.perf_counter() - start)
 
 
-def require_same_data(before: str, now: str, stored: Path) -> None:
-    if before != now:
+def require_same_data(before: dict[str, Any], now: dict[str, str], stored: Path) -> None:
+    if any(before[key] != now[key] for key in before.keys() & now.keys()):
         raise UserError(
             f"The data has changed since {stored} was written. Restore the data, or start a new "
             "run in another folder (hydra.run.dir, or hydra.sweep.dir for a sweep)."

@@ -130,7 +130,7 @@ class Recipe(Configurable):
     def _trainer(self, model: Model, data: DataModule, callbacks: list, curves: Curves) -> Trainer:
         options: dict[str, Any] = _QUIET | self.trainer
         options |= hardware.placement(self.trainer, model, self.capture)
-        options["plugins"].append(AtomicIO(data.parts.fingerprint))
+        options["plugins"].append(AtomicIO(data.parts.fingerprints))
         if options["enable_progress_bar"] and Ranks.is_first():
             callbacks.append(ShowProgress(curves, self.monitor))
         callbacks += options.get("callbacks") or []

@@ -41,7 +41,7 @@ def run(
     model, start = make_model(), time.perf_counter()
     split, loaded = data.parts, time.perf_counter() - start
     if folder.is_finished:
-        require_same_data(folder.result()["data"]["fingerprint"], split.fingerprint, folder.path)
+        require_same_data(folder.result()["data"], split.fingerprints, folder.path)
         return log.info("%s is already finished. Delete it to train it again.", folder)
     writes = Ranks.is_first()
     logger, status = make_logger() if writes else None, "failed"
@@ -109,7 +109,7 @@ def _result(
         "valid": valid.overall,
         "test": test.overall,
         "popularity": popular.overall,
-        "data": split.counts | {"fingerprint": split.fingerprint},
+        "data": split.counts | split.fingerprints,
         "steps": fitted.steps,
         "best_epoch": fitted.epoch,
         "blend": fitted.scorer.weight if isinstance(fitted.scorer, BlendScorer) else 0,
@@ -120,6 +120,6 @@ def _result(
 
 
 def _saved(name: str, fitted: Fitted, data: DataModule) -> SavedModel:
-    named = {key: getattr(data, key) for key in ("user", "item")}
-    columns, split = {key: name for key, name in named.items() if name is not None}, data.parts
-    return SavedModel(name, fitted.scorer, split.user_ids, split.item_ids, split.history, columns)
+    split = data.parts
+    ids = split.user_ids, split.item_ids
+    return SavedModel(name, fitted.scorer, *ids, split.history, data.reading(), split.unwanted)

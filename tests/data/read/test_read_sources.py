@@ -64,8 +64,9 @@ def test_pandas_frame_with_mixed_ids_and_no_names(pairs):
 def test_sparse_matrix(pairs):
     matrix = scipy.sparse.csr_array(([5, 0, 2], ([0, 1, 10], [2, 1, 0])))
     log = read_log(matrix, need_rating=True)
-    assert pairs(log) == [("0", "2"), ("10", "0")]
-    assert log.ratings.tolist() == [5, 2]
+    assert pairs(log) == [("0", "2"), ("1", "1"), ("10", "0")]
+    assert log.ratings.tolist() == [5, 0, 2]
+    assert pairs(read_log(matrix)) == [("0", "2"), ("10", "0")]
 
 
 def test_workbook(write, pairs):
@@ -147,7 +148,7 @@ def test_imports_stay_light(write):
         "import sys; from graphcf.data.read import read_log\n"
         "assert 'pyarrow' not in sys.modules\n"
         "read_log(sys.argv[1], need_rating=True); read_log(sys.argv[2])\n"
-        "assert not {'pandas', 'python_calamine', 'charset_normalizer'} & set(sys.modules)"
+        "assert not {'pandas', 'python_calamine'} & set(sys.modules)"
     )
     paths = write("user,item,rating\na,x,1\n"), write("0 1 2\n1 3\n", "lists.txt")
     subprocess.run([sys.executable, "-c", script, *paths], check=True)

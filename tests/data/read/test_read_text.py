@@ -26,7 +26,7 @@ PLAIN = "user,item\nZoë,007\nNA,7\nZoë,1e5\n"
         PLAIN.replace("\n", "\n  \n"),
         PLAIN.replace("\n", ",\n"),
         *(PLAIN.replace(",", mark) for mark in (";", "\t", "|", "::", " ", "   ", " , ")),
-        *(PLAIN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
+        *(PLAIN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
         gzip.compress(PLAIN.encode(), mtime=0),
         "user,item\nZoë,007,\nNA,7,\nZoë,1e5,\n",
         "user,item,\nZoë,007\nNA,7\nZoë,1e5\n",
@@ -190,10 +190,15 @@ def test_read_ids_loses_nothing_silently(write, content):
 @pytest.mark.parametrize(
     "content",
     [
-        "1::Été, L' (1995)::Drama\n02::B: C::Comedy|War\n".encode("latin-1"),
+        "1::Été, L' (1995)::Drama\n02::B: C::Comedy|War\n",
         'price,Title,movieId\n3,"Été, L\' (1995)",1\n4,B: C,02\n5,,3\n',
         "id\tdescription\n1\tÉté, L' (1995)\n02\tB: C\n",
     ],
 )
 def test_read_names(write, content):
-    assert read_names(write(content)) == {"1": "Été, L' (1995)", "02": "B: C"}
+    assert dict(read_names(write(content))) == {"1": "Été, L' (1995)", "02": "B: C"}
+
+
+def test_a_cell_of_two_lines_with_as_many_separators_on_each(write, pairs):
+    log = read_log(write('user,note,item\na,"one\ntwo",x\n\nb,,\n'))
+    assert pairs(log) == [("a", "x")] and log.dropped[0].first == "line 5 of log.csv"

@@ -39,19 +39,34 @@ _USUAL_NAMES = {
         "(invoice|order|purchase|transaction|event|review|rating|sales?)?date|tdat",
         "(created|ordered|purchased|rated)(at|on)?|(event|order|purchase|review)?time",
     ),
+    "time_of_day": ("(invoice|order|purchase|transaction|event|review|sales?)?time(ofday)?",),
+    "quantity": (
+        "(order|item|line|product)?(quantity|qty)(ordered|sold)?|units(sold)?",
+        "(play|listen|view|click|purchase)(s|count)|count",
+    ),
     "name": ("(item|product|movie|book|display)?(name|title)", "(item|product)?description"),
 }
 
 
 @dataclass(frozen=True)
 class Request:
-    """What to read. `chosen` has every role, in the order of a file without a header."""
+    """What to read. `chosen` has every role, in the order of a file without a header.
+
+    A source must have the `needed` roles. The `optional` ones are read where it has them.
+    """
 
     chosen: dict[str, Column]
     needed: tuple[str, ...]
+    optional: tuple[str, ...] = ()
     format: str = "auto"
     encoding: str | None = None
+    date_order: str | None = None
+    exact_ids: bool = False
+    mixed_files: bool = False
     allow_empty: bool = False
+
+    def wants(self, role: str) -> bool:
+        return role in self.needed + self.optional
 
     @property
     def is_log(self) -> bool:
@@ -60,17 +75,19 @@ class Request:
     def matches(self, role: str, header: Sequence[str]) -> list[int]:
         """Return the positions whose names fit `role` best."""
         chosen = self.chosen[role]
+        if isinstance(chosen, int) and chosen >= len(header):
+            chosen = str(chosen)  # It cannot be a position, so it is a name such as 2024.
         if isinstance(chosen, str):
             exact = [at for at, name in enumerate(header) if name.strip() == chosen]
-            if exact or not _plain(chosen):
+            if exact or not plain_name(chosen):
                 return exact
-            patterns: tuple[str, ...] = (re.escape(_plain(chosen)),)
+            patterns: tuple[str, ...] = (re.escape(plain_name(chosen)),)
         else:
             patterns = _USUAL_NAMES.get(role, ())
             if role == "item" and not self.is_log:
                 # At the top of a list of ids, "book" or "game" may well be an id.
                 patterns = (patterns[0], "items?|products?|articles?", "id", patterns[2])
-        names = [_plain(name) for name in header]
+        names = [plain_name(name) for name in header]
         for pattern in patterns:
             if found := [at for at, name in enumerate(names) if re.fullmatch(pattern, name)]:
                 return found
@@ -107,11 +124,21 @@ class Request:
                     f"Column {position} of {source} cannot be both the {first} and the {role}. "
                     + self._remedy(first if self.chosen[first] is None else role)
                 )
-        return {role: found[role] for role in self.needed}
+        taken = set(found.values())
+        for role in self.optional:
+            if header is not None:
+                is_there = bool(set(self.matches(role, header)) - taken)
+            else:
+                is_there = role == "rating" and width > 2 and taken <= {0, 1, 3}
+            if role not in found and is_there:
+                found[role] = self._position(role, header, width, source)
+        return {role: at for role, at in found.items() if self.wants(role)}
 
     def _position(self, role: str, header: Sequence[str] | None, width: int, source: str) -> int:
         chosen = self.chosen[role]
-        found = [] if header is None or isinstance(chosen, int) else self.matches(role, header)
+        found = [at for at, name in enumerate(header or []) if name.strip() == str(chosen)]
+        if header is not None and not isinstance(chosen, int):
+            found = self.matches(role, header)
         if chosen is None and not found and (header is None or not self.is_log):
             is_guessable = header is None or role == "item" or width == 2
             found = [list(self.chosen).index(role)] if is_guessable else []
@@ -159,6 +186,6 @@ def has_digit(cell: str) -> bool:
     return re.search("[0-9]", cell) is not None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """Reduce "Customer ID" and RecBole's "customer_id:token" to "customerid"."""
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.casefold())

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import io
-from collections import deque
+import re
 from pathlib import Path
 
 from graphcf.errors import UserError
@@ -12,8 +12,15 @@ MB = 1 << 20
 MOST_BYTES = 16_384 * MB
 _ALWAYS_UNPACKED = 128 * MB
 _MOST_EXPANSION = 100
-# Ids hold too little prose to choose among code pages: "São João" would pass for Japanese.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+# No text holds this character. It stands for bytes that do not decode, until a cell is used.
+UNDECODED = "\uffff"
+codecs.register_error("graphcf", lambda error: (UNDECODED, error.end))
 
 
 def check_unpacked_size(unpacked: int, packed: int, name: str) -> None:
@@ -38,48 +45,19 @@ def read_bytes(path: Path, name: str) -> bytes:
     return unpacked.getvalue()
 
 
-def to_utf8(data: bytes, encoding: str | None, name: str) -> tuple[bytes, list[str]]:
-    """Return UTF-8 with plain line ends, and a note if the encoding is a guess."""
-    notes = []
-    if encoding is None and not _is_utf8(data, name):
-        from charset_normalizer import from_bytes
-
-        guess = from_bytes(data, cp_isolation=_ENCODINGS).best()
-        if guess is None:
-            raise UserError(
-                f"Cannot read {name}: it is binary, or text in an unknown encoding. "
-                "Save it as UTF-8 CSV, or set data.encoding=."
-            )
-        encoding = guess.encoding
-        notes.append(f"Text read as {encoding}; set data.encoding= if letters look wrong")
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).encode()
-        except (LookupError, UnicodeError) as error:
-            raise UserError(
-                f"Cannot read {name} as {encoding}: {error}. Correct data.encoding=."
-            ) from error
-    if _is_binary(data):
-        raise UserError(f"Cannot read {name}: it is binary. Save it as CSV, Parquet or xlsx.")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data, notes
-
-
-def _is_binary(data: bytes) -> bool:
-    head = data[:MB]
-    return head.count(0) > 2 + len(head) // 5
-
-
-def _is_utf8(data: bytes, name: str) -> bool:
-    if _is_binary(data):  # such as UTF-16 without a byte-order mark
-        return False
+def to_utf8(data: bytes, encoding: str | None, name: str) -> bytes:
+    """Return UTF-8 with plain line ends. A byte-order mark comes before the setting."""
+    encoding = next((_MARKS[mark] for mark in _MARKS if data.startswith(mark)), encoding or "utf-8")
     try:
-        pieces = (data[start : start + MB] for start in range(0, len(data), MB))
-        deque(codecs.iterdecode(pieces, "utf-8"), maxlen=0)
-    except UnicodeDecodeError as error:
-        if error.reason == "unexpected end of data" and not data[:-3].isascii():
-            raise UserError(f"Cannot read {name}: it is cut short. Copy it again.") from error
-        return False
-    return True
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, "graphcf")
+        data = b"".join(piece.encode() for piece in iter(lambda: text.read(MB), ""))
+    except (LookupError, UnicodeError) as error:
+        raise UserError(
+            f"Cannot read {name} as {encoding}: {error}. Correct data.encoding=."
+        ) from error
+    if len(re.findall(rb"[\0-\x08\x0e-\x1a]", data[:8192])) > 2 + len(data[:8192]) // 30:
+        raise UserError(
+            f"Cannot read {name}: it is binary, or UTF-16 without a byte-order mark. Save it as "
+            "CSV, Parquet or xlsx, or set data.encoding=utf-16-le."
+        )
+    return data

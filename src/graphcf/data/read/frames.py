@@ -1,15 +1,17 @@
 """Sources with typed columns: Parquet, data frames and sparse matrices."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphcf.data.ids import LostDigits, cell_text
 from graphcf.data.read.arrays import as_file
 from graphcf.data.read.columns import Request
-from graphcf.data.read.table import Layout, Table, cell_text
+from graphcf.data.read.table import Layout, Table
 from graphcf.errors import UserError
 
 _MOST_ROWS = 1_000_000_000
@@ -36,9 +38,11 @@ def read_parquet(data: bytes, request: Request, name: str) -> Table:
 def read_object(source: Any, request: Request) -> Table:
     if hasattr(source, "tocoo"):
         matrix = source.tocoo()
-        stored = matrix.data != 0
+        stored = (matrix.data != 0) | request.wants("rating")
         arrays = [matrix.row, matrix.col, matrix.data.astype(np.float64)]
-        names = ["user", "item", "rating"]
+        names = ["user", "item", "value"]
+        if request.wants("rating"):
+            request = replace(request, chosen=request.chosen | {"rating": 2})
         return _read(names, lambda at: pa.array(arrays[at][stored]), request, "the matrix")
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         names = [str(name) for name in source.columns]
@@ -76,6 +80,10 @@ def _read(
     columns = []
     for role, at in layout.positions.items():
         column = column_at(at)
+        if role in ("user", "item") and pa.types.is_floating(column.type) and not request.exact_ids:
+            largest = pc.max(pc.abs(column.cast(pa.float64()))).as_py() or 0
+            if largest >= 2.0 ** {16: 11, 32: 24, 64: 53}[column.type.bit_width]:
+                raise LostDigits(f"{largest:.0f}", f"column '{names[at]}' of {name}")
         try:
             chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
             columns.append(pa.chunked_array([_as_text(chunk) for chunk in chunks], pa.string()))

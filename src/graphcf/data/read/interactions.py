@@ -1,49 +1,81 @@
 """Turning tables of text into a log, with an account of the rows left out."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from graphcf.data.ids import IRREGULAR, LostDigits, canonical
 from graphcf.data.log import Dropped, Log
 from graphcf.data.read.arrays import to_numpy
 from graphcf.data.read.columns import Request
+from graphcf.data.read.content import UNDECODED
 from graphcf.data.read.table import Table
 from graphcf.data.read.values import parse_numbers, parse_times
 from graphcf.errors import UserError
 
 _TOTALS = ("total", "totals", "grand total", "sum")
+_VALUES = {
+    "rating": "ratings",
+    "time": "times",
+    "propensity": "propensities",
+    "quantity": "quantities",
+}
+
+
+def require_decoded(texts: list[str], place: Callable[[int], str]) -> None:
+    if UNDECODED in "".join(texts):
+        at = next(at for at, text in enumerate(texts) if UNDECODED in text)
+        raise UserError(
+            f"'{texts[at][:80].replace(UNDECODED, '?')}' ({place(at)}) has bytes that do not "
+            "decode. If the file is not damaged or cut short, name its encoding, such as "
+            "data.encoding=cp1252, or --encoding cp1252 for a saved model's commands."
+        )
 
 
 class _Ids:
-    """A column as codes into its distinct ids, which are sorted."""
+    """A column as codes into its distinct ids, which are sorted. A missing id is empty."""
 
-    def __init__(self, texts: pa.ChunkedArray) -> None:
+    def __init__(self, texts: pa.ChunkedArray, exact: bool, place: Callable[[int], str]) -> None:
         self.codes = np.empty(0, np.int32)
         self.ids: list[str] = []
-        if len(texts):
-            # Trimming and sorting touch only the distinct values. The chunks share them.
-            chunks = texts.dictionary_encode().chunks
-            trimmed = pc.utf8_trim_whitespace(chunks[-1].dictionary)
-            distinct = trimmed.unique()
-            distinct = distinct.take(pc.array_sort_indices(distinct))
-            rank = to_numpy(pc.index_in(trimmed, distinct))
-            self.codes = np.concatenate([rank[to_numpy(chunk.indices)] for chunk in chunks])
-            self.ids = distinct.to_pylist()
+        if not len(texts):
+            return
+        # Only the distinct values are trimmed, ruled and sorted. The chunks share them.
+        chunks = texts.dictionary_encode().chunks
+        codes = np.concatenate([to_numpy(chunk.indices) for chunk in chunks])
+        names = pc.utf8_trim_whitespace(chunks[-1].dictionary)
+        odd = pc.match_substring_regex(names, UNDECODED if exact else f"{UNDECODED}|{IRREGULAR}")
+        if odd.true_count:
+            spellings, ruled = names.to_pylist(), []
+            require_decoded(spellings, lambda code: place(int(np.argmax(codes == code))))
+            for code, text in enumerate(spellings):
+                try:
+                    ruled.append(canonical(text))
+                except LostDigits:
+                    raise LostDigits(text, place(int(np.argmax(codes == code)))) from None
+            names = pa.array(ruled, pa.string())
+        distinct = names.unique()
+        distinct = distinct.take(pc.array_sort_indices(distinct))
+        self.codes, self.ids = to_numpy(pc.index_in(names, distinct))[codes], distinct.to_pylist()
 
     def equals(self, text: str) -> NDArray[np.bool_]:
         code = bisect_left(self.ids, text)
         return self.codes == (code if self.ids[code : code + 1] == [text] else -1)
 
-    def keep(self, rows: NDArray[np.bool_]) -> None:
-        codes = self.codes[rows]
-        is_used = np.zeros(len(self.ids), bool)
+    def among(self, rows: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[str]]:
+        """The codes and ids of these rows alone."""
+        if rows.all():
+            return self.codes, self.ids
+        codes, is_used = self.codes[rows], np.zeros(len(self.ids), bool)
         is_used[codes] = True
-        self.codes = (np.cumsum(is_used, dtype=np.int32) - 1)[codes]
-        self.ids = [self.ids[code] for code in np.flatnonzero(is_used).tolist()]
+        ids = [self.ids[code] for code in np.flatnonzero(is_used).tolist()]
+        return (np.cumsum(is_used, dtype=np.int32) - 1)[codes], ids
 
 
 class _Account:
@@ -75,25 +107,31 @@ class _Account:
         self.dropped[dropped.reason] = dropped
 
 
-def build_log(tables: list[Table], request: Request, date_order: str | None) -> Log:
-    def take_column(role: str) -> pa.ChunkedArray:
-        chunks = [chunk for table in tables for chunk in table.columns.pop(role).chunks]
+def build_log(tables: list[Table], request: Request) -> Log:
+    account, found = _Account(tables), {role for table in tables for role in table.columns}
+
+    def take(role: str) -> pa.ChunkedArray:
+        chunks: list[pa.Array] = []
+        for table in tables:
+            column = table.columns.pop(role, None)
+            chunks += [pa.repeat("", len(table.lines))] if column is None else column.chunks
         return pa.chunked_array(chunks, pa.string())
 
-    account = _Account(tables)
-    users, items = _Ids(take_column("user")), _Ids(take_column("item"))
+    users, items = (_Ids(take(role), request.exact_ids, account.place) for role in ("user", "item"))
     account.drop("no user id", users.equals(""))
     account.drop("no item id", items.equals(""))
     _drop_labels(account, users, items)
-
-    values: dict[str, NDArray] = {}
-    for role in request.needed[2:]:
+    has_ids, values = account.kept.copy(), dict[str, NDArray]()
+    for role in filter(lambda role: role in found or role in request.needed, _VALUES):
         if role == "time":
-            values[role] = parse_times(take_column(role), date_order, account.place).copy()
+            clocks = take("time_of_day") if "time_of_day" in found else None
+            values[role] = parse_times(take(role), clocks, request.date_order, account.place).copy()
         else:
             with np.errstate(over="ignore"):
-                values[role] = parse_numbers(take_column(role)).astype(np.float32)
-        account.drop(f"no readable {role}", ~np.isfinite(values[role]))
+                values[role] = parse_numbers(take(role), role == "quantity").astype(np.float32)
+            values[role][np.isinf(values[role])] = np.nan
+        if role in request.needed:
+            account.drop(f"no readable {role}", ~np.isfinite(values[role]))
 
     dropped = list(account.dropped.values())
     if not account.kept.any() and not request.allow_empty:
@@ -104,18 +142,17 @@ def build_log(tables: list[Table], request: Request, date_order: str | None) -> 
         raise UserError(
             f"Every row was dropped: {reasons}. Correct them, or set {options} to another column."
         )
-    if not account.kept.all():
-        users.keep(account.kept)
-        items.keep(account.kept)
-        values = {role: column[account.kept] for role, column in values.items()}
-    return Log(
-        users.codes,
-        items.codes,
-        users.ids,
-        items.ids,
-        ratings=values.get("rating"),
-        times=values.get("time"),
-        propensities=values.get("propensity"),
+
+    def log_of(rows: NDArray[np.bool_], **more: Any) -> Log:
+        (user_codes, user_ids), (item_codes, item_ids) = users.among(rows), items.among(rows)
+        return Log(user_codes, item_codes, user_ids, item_ids, **more)
+
+    unusable = has_ids & ~account.kept
+    return log_of(
+        account.kept,
+        **{_VALUES[role]: column[account.kept] for role, column in values.items()},
+        rating_column=tables[0].labels.get("rating") if tables else None,
+        unusable=log_of(unusable) if unusable.any() else None,
         dropped=dropped,
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
     )

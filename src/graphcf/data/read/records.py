@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from graphcf.data.ids import cell_text
 from graphcf.data.read.columns import Request
-from graphcf.data.read.table import Layout, NumberedRow, Table, cell_text, collect
+from graphcf.data.read.table import Layout, Table, from_rows
 from graphcf.errors import UserError
 
 _RECORDS_WITH_KEYS = 10_000
@@ -31,21 +32,17 @@ def read_json(data: bytes, request: Request, name: str) -> Table:
         )
     keys = keys or list(request.needed)
     positions = request.positions(keys, len(keys), name)
-    used = [keys[at] for at in positions.values()]
-
-    def rows() -> Iterator[NumberedRow]:
-        for number, record in chain(head, records):
-            if not isinstance(record, dict):
-                yield number, "not a JSON object"
-                continue
-            values = [record.get(key) for key in used]
-            if any(isinstance(value, list | dict) for value in values[:2]):
-                yield number, "a list or object in place of an id"
-            else:
-                yield number, [cell_text(value) for value in values]
-
-    layout = Layout(used, len(used), {role: at for at, role in enumerate(positions)})
-    return collect(rows(), layout, name, "record" if is_array else "line")
+    used, rows, bad_rows = [keys[at] for at in positions.values()], [], []
+    for number, record in chain(head, records):
+        values = [record.get(key) for key in used] if isinstance(record, dict) else None
+        if values is None:
+            bad_rows.append((number, "not a JSON object"))
+        elif any(isinstance(value, list | dict) for value in values[:2]):
+            bad_rows.append((number, "a list or object in place of an id"))
+        else:
+            rows.append((number, [cell_text(value) for value in values]))
+    layout = Layout(used + keys, len(used), {role: at for at, role in enumerate(positions)})
+    return from_rows(rows, layout, name, "record" if is_array else "line", bad_rows)
 
 
 def _array(data: bytes, name: str) -> Iterator[tuple[int, object]]:

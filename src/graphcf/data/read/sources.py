@@ -21,6 +21,11 @@ from graphcf.errors import UserError, suggest
 _DATA_FILE = re.compile(
     r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz)$|^part-"
 )
+_OUR_OUTPUTS = {
+    frozenset(f"{names} {name}".split())
+    for names in ("user rank item score source", "user item reliability")
+    for name in ("", "name")
+}
 _HIDDEN = (".", "_", "~$")
 _DAMAGE = (
     EOFError,
@@ -39,7 +44,7 @@ def read_tables(source: object, request: Request) -> list[Table]:
         raise UserError("The path is empty. Name a file, a folder or a pattern such as logs/*.csv.")
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own raises on "~$book.xlsx")
     try:
-        files, passed_over = _find_files(path)
+        files, others = _find_files(path)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     root = Path(os.path.commonpath([file.absolute().parent for file in files]))
@@ -52,11 +57,16 @@ def read_tables(source: object, request: Request) -> list[Table]:
         if request.allow_empty:
             return []
         raise UserError(f"Cannot read {path}: it is empty. Export it again.")
-    _check_alike(tables)
+    passed_over = [file.name for file in others]
+    if not request.mixed_files:
+        logs = [table for table in tables if table.shape not in _OUR_OUTPUTS] or tables
+        passed_over += [table.name for table in tables if all(table is not log for log in logs)]
+        tables = logs
+    _check_alike(tables, request.mixed_files)
     if len(files) > 1:
-        tables[0].notes.append(f"Files read: {len(files)}")
+        tables[0].notes.append(f"Files read: {len(files) + len(others) - len(passed_over)}")
     if passed_over:
-        shown = ", ".join(file.name for file in passed_over[:5])
+        shown = ", ".join(passed_over[:5])
         tables[0].notes.append(f"Files not read ({len(passed_over)}): {shown}")
     return tables
 
@@ -103,10 +113,10 @@ def _read_file(path: Path, request: Request, name: str) -> list[Table]:
                 f"Cannot read {name}: it is an xls or password-protected workbook. "
                 "Save it as plain xlsx or CSV."
             )
-        data, notes = to_utf8(data, request.encoding, name)
+        data = to_utf8(data, request.encoding, name)
         if not data or data.isspace():
             return []
-        table = (read_json if is_json(data, name) else read_delimited)(data, request, name)
+        return [(read_json if is_json(data, name) else read_delimited)(data, request, name)]
     except (OSError, *_DAMAGE) as error:
         if isinstance(error, OSError) and error.strerror:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from error
@@ -114,16 +124,15 @@ def _read_file(path: Path, request: Request, name: str) -> list[Table]:
             f"Cannot read {name}: it is damaged or cut short ({str(error).strip()}). "
             "Copy or export it again."
         ) from error
-    table.notes += notes
-    return [table]
 
 
-def _check_alike(tables: list[Table]) -> None:
-    """Without headers, only their shape keeps a table of users from passing for more of a log."""
-    shapes = {None if table.labels else table.width: table.name for table in tables}
+def _check_alike(tables: list[Table], mixed: bool) -> None:
+    """Only their columns keep a table of users, or of wishes, from passing for more of a log."""
+    shapes = {None if mixed and table.labels else table.shape: table.name for table in tables}
     if len(shapes) > 1:
         first, second, *_ = shapes.values()
         raise UserError(
-            f"{first} and {second} have different columns. "
-            "Name one file, or match only the log with a pattern such as 'logs/sales-*.csv'."
+            f"{first} and {second} have different columns. Name one file, or match only the log "
+            "with a pattern such as 'logs/sales-*.csv'. If all are parts of one log and have "
+            "headers, set data.mixed_files=true."
         )

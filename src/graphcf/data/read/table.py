@@ -3,22 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphcf.data.log import Dropped
-from graphcf.data.read.columns import Request, starts_with_labels, usual_width
+from graphcf.data.read.columns import Request, plain_name, starts_with_labels, usual_width
 
 HEAD_ROWS = 100
 ABOVE_HEADER = "above the header"
 UNKNOWN_HEADER = "taken for a header"
-_BATCH_ROWS = 50_000
 
-# A line number with the row's cells, or with the reason why it has none.
-NumberedRow = tuple[int, list[str] | str]
+NumberedRow = tuple[int, list[str]]
+Lines = range | NDArray[np.integer]
 
 
 @dataclass
@@ -27,9 +25,9 @@ class Table:
 
     name: str
     columns: dict[str, pa.ChunkedArray]
-    lines: range | NDArray[np.integer]
+    lines: Lines
     labels: dict[str, str] = field(default_factory=dict)  # empty without a header
-    width: int = 0
+    shape: frozenset[str] | int = 0  # the header's names, or else the number of columns
     unit: str = "line"
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -52,14 +50,15 @@ class Layout:
         self,
         name: str,
         columns: Sequence[pa.ChunkedArray],
-        lines: range | NDArray[np.integer],
+        lines: Lines,
         unit: str = "line",
         bad_rows: Sequence[tuple[int, str]] = (),
     ) -> Table:
         header = self.header
         labels = {role: header[at].strip() for role, at in self.positions.items()} if header else {}
+        shape = frozenset(filter(None, map(plain_name, header))) if header else self.width
         by_role = dict(zip(self.positions, columns, strict=True))
-        table = Table(name, by_role, lines, labels, self.width, unit)
+        table = Table(name, by_role, lines, labels, shape, unit)
         used = ", ".join(f"{role}={labels.get(role) or at}" for role, at in self.positions.items())
         table.notes.append(f"Columns: {used}" if header else f"Columns (no header): {used}")
         left_out = [*self.skipped, *bad_rows]
@@ -70,8 +69,7 @@ class Layout:
 
 
 def find_layout(head: Sequence[NumberedRow], request: Request, name: str) -> Layout:
-    lines = [line for line, cells in head if isinstance(cells, list)]
-    rows = [cells for _, cells in head if isinstance(cells, list)]
+    lines, rows = [line for line, _ in head], [cells for _, cells in head]
     index = request.named_header(rows)
     width = usual_width(rows)
     if index is None:
@@ -94,40 +92,13 @@ def find_layout(head: Sequence[NumberedRow], request: Request, name: str) -> Lay
     return Layout(header, width, positions, lines[index], skipped)
 
 
-def read_rows(rows: Iterable[NumberedRow], request: Request, name: str, unit: str) -> Table:
-    rows = iter(rows)
-    head = list(islice(rows, HEAD_ROWS))
-    return collect(chain(head, rows), find_layout(head, request, name), name, unit)
-
-
-def collect(rows: Iterable[NumberedRow], layout: Layout, name: str, unit: str = "line") -> Table:
-    """Gather the rows below the header. A row of another width is dropped: its cells may shift."""
-    chunks: dict[int, list[pa.Array]] = {at: [] for at in layout.positions.values()}
-    lines = [np.empty(0, np.int64)]
-    bad_rows = []
-    wrong_width = f"not {layout.width} cells"
-    rows = (row for row in rows if row[0] > layout.header_line)
-    while True:
-        values: dict[int, list[str]] = {at: [] for at in chunks}
-        good_lines, line = [], None
-        for line, cells in islice(rows, _BATCH_ROWS):
-            if isinstance(cells, str) or len(cells) != layout.width:
-                bad_rows.append((line, cells if isinstance(cells, str) else wrong_width))
-                continue
-            good_lines.append(line)
-            for at, column in values.items():
-                column.append(cells[at])
-        if line is None:
-            break
-        lines.append(np.array(good_lines, np.int64))
-        for at, column in values.items():
-            chunks[at].append(pa.array(column, pa.string()))
-    columns = [pa.chunked_array(column, pa.string()) for column in chunks.values()]
-    return layout.table(name, columns, np.concatenate(lines), unit, bad_rows)
-
-
-def cell_text(value: object) -> str:
-    """Write a typed cell as text, and a whole number without a point."""
-    if value is None or value != value:
-        return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def from_rows(
+    rows: Iterable[NumberedRow], layout: Layout, name: str, unit: str, bad_rows: Sequence = ()
+) -> Table:
+    """The rows below the header, from a source that gives them as lists of one length."""
+    body = [row for row in rows if row[0] > layout.header_line]
+    columns = (
+        pa.chunked_array([[cells[at] for _, cells in body]], pa.string())
+        for at in layout.positions.values()
+    )
+    return layout.table(name, list(columns), np.array([line for line, _ in body]), unit, bad_rows)

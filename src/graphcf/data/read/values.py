@@ -1,9 +1,7 @@
 """Numbers and dates from text. A value that cannot be read becomes NaN."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -17,28 +15,56 @@ Floats = NDArray[np.float64]
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MOMENT = (
-    r"(?i)^(?P<day>.*?)(?:(?:T|,? +|,? at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?i)^(?P<day>.*?)(?:(?:^|T|,? +|,? at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?[\s\pZ]*(?P<half>[ap]m)? ?(?:Z|UTC|GMT)?"
     r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?(?: UTC)?)?$"
 )
-_CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
-_ORDERED_DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
-_WEEKDAY_OR_ORDINAL = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b"
+_ORDERED_DAYS = {"dmy": "%d %m", "mdy": "%m %d"}
+# From "Thu, 14th Mar. 2024" or "14MAR2024" to three words.
+_TO_WORDS = (
+    (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(\d)(st|nd|rd|th)\b", r"\2"),
+    (r"(?i)\b(sep)t\b", r"\1"),
+    (r"\W*([a-zA-Z]+|\d+)\W*", r"\1 "),
+    (r" $", ""),
+)
+_DAY, _YEAR_1000 = 86_400, -3e10
 
 
-def parse_numbers(texts: pa.ChunkedArray) -> Floats:
+def parse_numbers(texts: pa.ChunkedArray, is_count: bool = False) -> Floats:
     with suppress(pa.ArrowInvalid):
         return to_numpy(texts.cast(pa.float64()))
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
+    texts = pc.replace_substring_regex(texts, r"^\((.+)\)$|^(.+)-$|^\x{2212}(.+)$", r"-\1\2\3")
     # 1,250 may be a thousand and more, so some other value must show that commas are decimal.
     if pc.any(pc.match_substring_regex(texts, r"^[+-]?(0,\d+|\d+,(\d\d?|\d{4,}))$")).as_py():
         texts = pc.replace_substring(texts, ",", ".")
+    elif is_count:
+        texts = pc.replace_substring_regex(texts, r"[, '](\d{3})\b", r"\1")
     texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, "nan")
     return to_numpy(texts.cast(pa.float64()))
 
 
-def parse_times(texts: pa.ChunkedArray, order: str | None, place: Callable[[int], str]) -> Floats:
-    """Return numbers as they are and dates as seconds since 1970, whichever the column holds."""
+def parse_times(
+    texts: pa.ChunkedArray,
+    clocks: pa.ChunkedArray | None,
+    order: str | None,
+    place: Callable[[int], str],
+) -> Floats:
+    """Return numbers as they are and dates as seconds since 1970, whichever the column holds.
+
+    `clocks` are times of day from a column of their own. They count for dates that have none.
+    """
+    times = _parse_moments(texts, order, place)
+    if clocks is None:
+        return times
+    # Small numbers count days, as 20240314 and a spreadsheet's serial numbers do.
+    day = 1 if np.nanmax(times, initial=0) < 10**8 else _DAY
+    return times + _parse_clock(_moment_parts(clocks)) * day / _DAY * (times % day == 0)
+
+
+def _parse_moments(
+    texts: pa.ChunkedArray, order: str | None, place: Callable[[int], str]
+) -> Floats:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             texts[:100].cast(pa.timestamp("ns", zone))  # failing on the whole column is slow
@@ -46,15 +72,19 @@ def parse_times(texts: pa.ChunkedArray, order: str | None, place: Callable[[int]
     numbers = parse_numbers(texts)
     if np.count_nonzero(np.isfinite(numbers)) > len(numbers) / 2:
         return numbers
-    dates = _parse_dates(texts, order, place)
+    parts = _moment_parts(texts)
+    days = parts("day").combine_chunks().dictionary_encode()
+    dates = _parse_days(days, order, place) + _parse_clock(parts)
     return max(dates, numbers, key=lambda times: np.count_nonzero(np.isfinite(times)))
 
 
-def _parse_dates(texts: pa.ChunkedArray, order: str | None, place: Callable[[int], str]) -> Floats:
+def _moment_parts(texts: pa.ChunkedArray) -> Callable[[str], pa.ChunkedArray]:
     parts = pc.extract_regex(pc.utf8_trim_whitespace(texts), _MOMENT)
+    return lambda name: pc.struct_field(parts, name).fill_null("")
 
-    def part(name: str) -> pa.ChunkedArray:
-        return pc.struct_field(parts, name).fill_null("")
+
+def _parse_clock(part: Callable[[str], pa.ChunkedArray]) -> Floats:
+    """Seconds since midnight UTC."""
 
     def number(name: str) -> Floats:
         digits = pc.utf8_lpad(pc.replace_substring(part(name), ",", "."), 1, "0")
@@ -65,16 +95,12 @@ def _parse_dates(texts: pa.ChunkedArray, order: str | None, place: Callable[[int
     hour = np.where(is_am | is_pm, number("hour") % 12 + 12 * is_pm, number("hour"))
     zone = 3600 * number("zone_hour") + 60 * number("zone_minute")
     zone = np.where(pc.equal(part("sign"), "-").to_numpy(), -zone, zone)
-    days = _parse_days(part("day").combine_chunks().dictionary_encode(), order, place)
-    return days + 3600 * hour + 60 * number("minute") + number("second") - zone
+    return 3600 * hour + 60 * number("minute") + number("second") - zone
 
 
 def _parse_days(days: pa.DictionaryArray, order: str | None, place: Callable[[int], str]) -> Floats:
     spellings, codes = days.dictionary.to_pylist(), to_numpy(days.indices)
-    by_order = {
-        name: np.array([_midnight(day, _CLEAR_DAYS + formats) for day in spellings])
-        for name, formats in _ORDERED_DAYS.items()
-    }
+    by_order = {name: _midnights(days.dictionary, form) for name, form in _ORDERED_DAYS.items()}
     if order is None:
         day_first, month_first = (np.isfinite(by_order[name]) for name in ("dmy", "mdy"))
         must_be_day_first = (day_first & ~month_first).any()
@@ -91,9 +117,14 @@ def _parse_days(days: pa.DictionaryArray, order: str | None, place: Callable[[in
     return by_order[order][codes]
 
 
-def _midnight(day: str, formats: tuple[str, ...]) -> float:
-    words = re.findall(r"\d+|[a-zA-Z]+", re.sub(_WEEKDAY_OR_ORDINAL, "", day))
-    for spelling in formats if len(words) == 3 else ():
-        with suppress(ValueError):
-            return datetime.strptime(" ".join(words), spelling).replace(tzinfo=UTC).timestamp()
-    return np.nan
+def _midnights(days: pa.Array, ordered: str) -> Floats:
+    for pattern, replacement in _TO_WORDS:
+        days = pc.replace_substring_regex(days, pattern, replacement)
+    forms = [f"{start} {year}" for start in (ordered, "%d %b", "%b %d") for year in ("%y", "%Y")]
+    tries = (
+        pc.strptime(days, form, "s", error_is_null=True)
+        for form in [*forms, "%Y %m %d", "%Y %b %d"]
+    )
+    seconds = pc.coalesce(*tries).cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
+    # %Y also takes a year of two digits, which would turn 14/03/24 into a day of the year 14.
+    return np.where(seconds > _YEAR_1000, seconds, np.nan)

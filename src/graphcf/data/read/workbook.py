@@ -6,12 +6,14 @@ import zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
+from graphcf.data.ids import cell_text
 from graphcf.data.read.columns import Request
 from graphcf.data.read.content import check_unpacked_size
-from graphcf.data.read.table import HEAD_ROWS, NumberedRow, Table, cell_text, read_rows
+from graphcf.data.read.table import HEAD_ROWS, NumberedRow, Table, find_layout, from_rows
 from graphcf.errors import UserError
 
 _MOST_CELLS = 100_000_000
+_EXACT_BELOW = 10**15  # Excel keeps 15 digits.
 
 
 def read_workbook(data: bytes, request: Request, name: str) -> list[Table]:
@@ -38,7 +40,8 @@ def read_workbook(data: bytes, request: Request, name: str) -> list[Table]:
     tables = []
     for title in used:
         place = f"sheet '{title}' of {name}" if len(sheets) > 1 else name
-        tables.append(read_rows(sheets[title], request, place, "row"))
+        layout = find_layout(sheets[title][:HEAD_ROWS], request, place)
+        tables.append(from_rows(sheets[title], layout, place, "row"))
     if unused := [title for title in sheets if title not in used]:
         tables[0].notes.append(f"Sheets of {name} not read: {', '.join(unused)}")
     return tables
@@ -46,12 +49,12 @@ def read_workbook(data: bytes, request: Request, name: str) -> list[Table]:
 
 def _rows(sheet: CalamineSheet) -> list[NumberedRow]:
     first = sheet.start[0] + 1 if sheet.start else 1
-    rows = ([cell_text(value) for value in values] for values in sheet.to_python())
+    rows = ([cell_text(value, _EXACT_BELOW) for value in values] for values in sheet.to_python())
     return [(number, cells) for number, cells in enumerate(rows, first) if any(cells)]
 
 
 def _header(rows: list[NumberedRow], request: Request) -> list[str]:
-    head = [list(cells) for _, cells in rows[:HEAD_ROWS]]
+    head = [cells for _, cells in rows[:HEAD_ROWS]]
     index = request.named_header(head)
     return [] if index is None else [cell for cell in head[index] if cell]
 

@@ -1,0 +1,72 @@
+"""Which rows say that a user wanted an item. The others only show that the user has seen it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphcf.data.pairs import Pairs
+
+# The top of each usual scale, and the lowest rating on it that is not a dislike.
+_SCALES = {5: 3.0, 10: 5.0, 100: 50.0}
+_RATING_NAME = re.compile(r"rat(ing|e)|star|overall", re.IGNORECASE)
+_COUNT_NAME = re.compile(
+    r"count|play|listen|(?<!re)view|click|visit|quant|qty|unit|times|freq|weight|amount|conf",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Unwanted:
+    """A mask of the rows that are no sign of interest for one reason."""
+
+    reason: str
+    rows: NDArray[np.bool_]
+
+
+def lowest_like(ratings: NDArray, column: str | None) -> float:
+    """The middle of the ratings' scale, or 0 for values that have none, such as counts of plays."""
+    name, positive = column or "", ratings[ratings > 0]
+    is_signed = (ratings < -1).any()
+    if not len(positive) or is_signed or _COUNT_NAME.search(name):
+        return 0.0
+    # One mistyped rating should not change the scale.
+    highest, is_named = np.quantile(positive, 0.999, method="higher"), _RATING_NAME.search(name)
+    top = next((top for top in _SCALES if 0.6 * top < highest <= top), None)
+    if top == 5 and is_named:
+        return _SCALES[top]
+    if top is None or (top == 100 and not is_named):
+        return 0.0
+    # Counts thin out from their lowest value up, where ratings gather in the upper half.
+    bins = np.histogram(positive, 5, (0.1, top + 0.1))[0]
+    return 0.0 if bins[0] == bins.max() and bins[1] >= bins[-1] else _SCALES[top]
+
+
+def dislikes(pairs: Pairs, lowest: float) -> list[Unwanted]:
+    """All rows of the pairs whose mean rating is under `lowest`, or 0 or less."""
+    if pairs.ratings is None or not ((pairs.ratings < lowest) | (pairs.ratings <= 0)).any():
+        return []
+    is_rated = np.isfinite(pairs.ratings)
+    total, count = _sums_by_pair(pairs, np.where(is_rated, pairs.ratings, 0), is_rated)
+    reason = f"rated under {lowest:g}" if lowest else "with a value of 0 or less"
+    return [Unwanted(reason, (count > 0) & ((total < lowest * count) | (total <= 0)))]
+
+
+def returns(pairs: Pairs) -> list[Unwanted]:
+    """Returns, empty orders, and the orders of pairs that were returned in full."""
+    if pairs.quantities is None or not (pairs.quantities <= 0).any():
+        return []
+    quantities = np.where(np.isfinite(pairs.quantities), pairs.quantities, 1)
+    net, gross = _sums_by_pair(pairs, quantities, abs(quantities))
+    return [
+        Unwanted("returns", quantities < 0),
+        Unwanted("with a quantity of 0", quantities == 0),
+        Unwanted("orders cancelled by returns", net <= 1e-6 * gross),  # Fractions round.
+    ]
+
+
+def _sums_by_pair(pairs: Pairs, *columns: NDArray) -> list[NDArray]:
+    """For each row, the sums over its pair's rows. A held-out part never changes an earlier one."""
+    _, pair = np.unique(pairs.keys() * 3 + pairs.parts, return_inverse=True)
+    return [np.bincount(pair, column)[pair] for column in columns]

@@ -1,0 +1,89 @@
+"""Rows that came after training, read by the rules of the model's own log."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphcf.data import meaning
+from graphcf.data.ids import Vocabulary, texts_of
+from graphcf.data.log import Log
+from graphcf.data.pairs import TRAIN, Pairs, incidence
+from graphcf.data.read import read_log
+from graphcf.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = "user", "item", "rating", "quantity"
+
+
+class History(NamedTuple):
+    """A row for each of `users`: the items that they `wanted`, and all that they have `seen`."""
+
+    users: Vocabulary
+    wanted: csr_array
+    seen: csr_array
+
+
+def read_history(
+    source: Any, reading: dict[str, Any], users: Vocabulary, items: Vocabulary
+) -> History:
+    """`source` maps users to items, or is a log. `reading` is from `Dataset.reading`."""
+    if isinstance(source, Mapping):
+        baskets = [texts_of(basket) for basket in source.values()]
+        names, sizes = texts_of(list(source)), [len(basket) for basket in baskets]
+        rows = np.repeat(np.arange(len(names)), sizes)
+        columns = items.rows(item for basket in baskets for item in basket)
+        is_wanted = np.ones(len(rows), bool)
+    else:
+        read = _read(source, reading)
+        names, rows, columns = read.user_ids, read.users, items.rows(read.item_ids)[read.items]
+        is_wanted = _wanted(read, reading)
+    if unknown := np.count_nonzero(columns < 0):
+        log.warning("Skipped %d history rows with items new to the model.", unknown)
+    names = users.names(names)
+    distinct = Vocabulary(list(dict.fromkeys(names)))
+    rows, shape = distinct.rows(names)[rows], (len(distinct.ids), len(items.ids))
+    masks = (columns >= 0) & is_wanted, columns >= 0
+    return History(distinct, *(incidence(rows[mask], columns[mask], shape) for mask in masks))
+
+
+def _read(source: Any, reading: dict[str, Any]) -> Log:
+    options: dict[str, Any] = {
+        key: reading[key] for key in ("encoding", "exact_ids") if key in reading
+    }
+    options |= {"allow_empty": True, "with_values": not reading.get("keep_all")}
+    named = {key: reading[key] for key in _COLUMNS if key in reading}
+    try:
+        read = read_log(source, **options, **named)
+    except UserError:
+        # The file may lack the named values, or have its columns under their usual names.
+        ids = {key: named[key] for key in _COLUMNS[:2] if key in named}
+        try:
+            read = read_log(source, **options, **ids)
+        except UserError:
+            read = read_log(source, **options)
+    for dropped in read.dropped:
+        log.warning(
+            "Dropped %d history rows: %s (%s).", dropped.rows, dropped.reason, dropped.first
+        )
+    return read
+
+
+def _wanted(read: Log, reading: dict[str, Any]) -> np.ndarray:
+    pairs, lowest = (
+        Pairs.from_logs({TRAIN: read}),
+        reading.get("min_rating", reading.get("lowest_like")),
+    )
+    if lowest is None:
+        lowest = (
+            0.0 if read.ratings is None else meaning.lowest_like(read.ratings, read.rating_column)
+        )
+    is_wanted = np.ones(len(pairs), bool)
+    for unwanted in meaning.returns(pairs) + meaning.dislikes(pairs, lowest):
+        is_wanted &= ~unwanted.rows
+    if count := np.count_nonzero(~is_wanted):
+        log.warning("%d history rows are dislikes or returns, and count only as seen.", count)
+    return is_wanted
