@@ -307,3 +307,85 @@ def test_kmeans_ends_at_its_clusters_means():
     points = torch.randn(200, 2) + 30 * torch.eye(2).repeat(100, 1)
     centres, clusters = kmeans(points, 2)
     assert_close(centres[clusters[:2]], torch.stack([points[::2].mean(0), points[1::2].mean(0)]))
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 8])
+def test_chebycf(order):
+    _, scores, r = all_scores(models.ChebyCF(rank=4, order=order), communities())
+    d, n = r.sum(0) ** 0.4, r / np.sqrt(r.sum(1)[:, None] * r.sum(0))
+    v, laplacian = np.linalg.svd(n)[2][:4].T, np.eye(80) - 2 * n.T @ n
+    total, terms = 0.2 * v @ v.T, [np.eye(80), laplacian]
+    for k in range(order + 1):
+        c = 0
+        for j in range(order + 1):
+            t = round(math.cos(j * math.pi / order), 3)
+            h = round(0.5 - math.copysign(abs(t) ** 1.5, t) / 2, 3)
+            c += 2 / (order + 1) * h * math.cos(k * (j + 0.5) * math.pi / (order + 1))
+        total += (c if k else c / 2) * terms[k]
+        terms.append(2 * laplacian @ terms[-1] - terms[-2])
+    assert np.allclose(scores, (r / d) @ total * d, atol=1e-3)
+
+
+def sampled_nce(a, b, keys, population, t):
+    positive = (cos(a, b).diag() / t).exp()
+    others = population / len(keys) * (cos(a, keys) / t).exp().sum(1)
+    return -(positive / (positive + others)).log().mean()
+
+
+def next_draws(*shapes):
+    """What torch's generator will give for each (low, high, count), without moving it."""
+    with torch.random.fork_rng([]):
+        return [torch.randint(low, high, (n,), dtype=torch.int32).long() for low, high, n in shapes]
+
+
+@pytest.mark.parametrize("keys", [7, 25])
+def test_sampled_keys_in_ncl(keys):
+    c = Case(models.NCL(keys=keys, temperature=0.1, structural_weight=0.3, prototype_weight=0))
+    hop, (users, items) = c.S @ c.S @ c.W, next_draws((0, 30, keys), (30, 50, keys))
+    of_items = sampled_nce(hop[c.i], c.W[c.i], c.W[items], 20, 0.1)
+    if keys >= 20:
+        of_items = nce(hop[c.i], c.W[c.i], c.W[30:], 0.1)
+    structural = sampled_nce(hop[c.u], c.W[c.u], c.W[users], 30, 0.1) + of_items
+    c.check(
+        bpr=c.bpr(prop(c.W, c.S)),
+        structural=0.3 * structural,
+        prototype=0 * structural,
+        l2=c.l2(c.W),
+    )
+
+
+def test_sampled_keys_in_sgl():
+    c = Case(models.SGL(keys=3, anchors=4, contrast_weight=0.1, temperature=0.2))
+    views = [torch.zeros_like(c.R).masked_scatter(c.R > 0, kept.double()) for kept in c.model.kept]
+    one, other = (prop(c.W, symmetric(bipartite(view))) for view in views)
+    sides = zip((c.u[:4], c.i[:4]), next_draws((0, 30, 3), (30, 50, 3)), (30, 20), strict=True)
+    contrast = sum(sampled_nce(one[n], other[n], other[keys], size, 0.2) for n, keys, size in sides)
+    c.check(bpr=c.bpr(prop(c.W, c.S)), contrast=0.1 * contrast, l2=c.l2(c.W))
+
+
+@pytest.mark.parametrize("rows", [48, 20])
+def test_shared_negatives(rows):
+    settings = {"negatives": 12, "negative_weight": 1.3, "temperature": 0.15, "l2_weight": 0}
+    c = Case(models.SampledSoftmax(shared=True, encoder=Encoder(), **settings))
+    c.batch, u, i, z = c.batch.head(rows), c.u[:rows], c.i[:rows], prop(c.W, c.S)
+    negatives = torch.cat([i[:8], *next_draws((30, 50, 4))])
+    log_sums = (cos(z[u], z[negatives]) / 0.15).logsumexp(1)
+    c.check(softmax=(1.3 * log_sums - cos(z[u], z[i]).diag() / 0.15).mean())
+
+
+@pytest.mark.parametrize("width", [3, 100])
+def test_the_spectral_start(width):
+    graph = whole_data(communities(60, 40, 3)).graph
+    encoder = Encoder(width=width, start="spectral", init=0.3, degree_power=0.4, value_power=0.7)
+    encoder.build(graph)
+    r = graph.train_matrix.toarray()
+    u, s, v = np.linalg.svd(r / np.sqrt((r.sum(1)[:, None] + 1) * (r.sum(0) + 1)))
+    for side, vectors, degrees in zip(
+        graph.sides(encoder.table.detach()), (u, v.T), (r.sum(1), r.sum(0)), strict=True
+    ):
+        expected = vectors[:, :3] * degrees[:, None] ** 0.4 * s[:3] ** 0.7
+        got = side[:, :3].numpy()
+        assert abs(got) / np.linalg.norm(got) == pytest.approx(
+            abs(expected) / np.linalg.norm(expected), abs=1e-3
+        )
+        assert side.square().mean().sqrt() == pytest.approx(0.3, rel=0.2) and side.std(0).min() > 0

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 from graphcf import ops
 from graphcf.errors import UserError
-from graphcf.ops import backends
+from graphcf.ops import backends, cpu
 
 NODES = 300
 WIDTHS = [1, 7, 64, 100]
@@ -196,3 +196,43 @@ def test_a_cpu_without_wide_vectors_or_bfloat16(backend, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-k", "not reference", __file__]
     done = subprocess.run(command, env=os.environ | generic, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("width", WIDTHS[1:])
+def test_unit(width):
+    check(ops.unit, F.normalize, torch.randn(NODES, width))
+
+
+@pytest.mark.parametrize(("width", "tap"), [(7, 1), (64, 2), (100, 3)])
+def test_large_tables_are_rounded_in_training_alone(width, tap, backend, monkeypatch):
+    monkeypatch.setattr(cpu, "_CACHED_CELLS", 0)
+    adjacency, x = ops.normalised(*graph(), symmetric=False), torch.randn(NODES, width)
+    matrix = dense(*adjacency[:2])
+
+    def formula(x):
+        layers = [matrix.matrix_power(power) @ x for power in range(4)]
+        return torch.cat([sum(layers) / 4, layers[tap], layers[1]])
+
+    def ours(x):
+        return torch.cat([*ops.propagate(adjacency, x, 3, None, tap), ops.spmm(adjacency, x)])
+
+    check(ours, formula, x, tolerance=1e-2 if backend == "cpu" else 1e-4)
+    assert_close(ours(x).double(), formula(x.double()), rtol=0, atol=1e-5)
+    assert torch.equal(ours(x), ours(x.clone().requires_grad_())) == (backend == "reference")
+
+
+def test_lacking_counts_through_the_missing_items():
+    @given(st.integers(0, 999), st.integers(2, 40))
+    def holds(seed, items):
+        torch.manual_seed(seed)
+        cells = torch.rand(9, items) < torch.rand(9, 1)
+        cells[range(9), torch.randint(items, (9,))] = False
+        left, right = cells.nonzero().T
+        empty = left * items + right - torch.arange(len(left))
+        users, draws = torch.randint(9, (50,)), torch.randint(2**62, (50,))
+        got = ops.lacking(ops.Pattern(left, right + 9, 9 + items), empty, items, users, draws)
+        for user, draw, item in zip(users, draws.tolist(), got.tolist(), strict=True):
+            missing = (~cells[user]).nonzero()[:, 0].tolist()
+            assert item == missing[draw % len(missing)]
+
+    holds()

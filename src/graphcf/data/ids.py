@@ -34,12 +34,10 @@ def cell_text(value: object, exact_below: float = EXACT_FLOATS) -> str:
     """A typed value as text: a whole number without a point, or a rounded one with an exponent."""
     if not isinstance(value, float | np.floating):
         return "" if value is None else str(value)
-    if isinstance(value, np.float32):
-        exact_below = 2**24
     if not value.is_integer():
         return "" if np.isnan(value) else str(value)
-    digits = str(int(value))
-    return digits if abs(value) < exact_below else f"{value:.{len(digits.lstrip('-')) - 2}E}"
+    digits, limit = str(int(value)), 2**24 if isinstance(value, np.float32) else exact_below
+    return digits if abs(int(value)) < limit else f"{value:.{len(digits.lstrip('-')) - 2}E}"
 
 
 def canonical(text: str, place: str = "") -> str:

@@ -16,8 +16,9 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 LANES = 64 if "+avx512f" in _FEATURES else 16
 HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+_SHORTS = ir.VectorType(_I16, LANES)
 _NAME = f"v{LANES}f32"
 
 
@@ -97,38 +98,66 @@ def splat(builder: Any, value: Any) -> Any:
     return _repeat(builder, builder.fptrunc(value, ir.FloatType()))
 
 
+def _holds_bfloat16(matrix: Any) -> bool:
+    return bool(matrix.data.type.pointee == _I16)
+
+
+def _place(builder: Any, matrix: Any, row: Any, start: Any) -> tuple[Any, Any, str, int]:
+    """The address of a vector in a matrix, with its stored type, that type's name and alignment."""
+    kind, name, size = (
+        (_SHORTS, f"v{LANES}i16", 2) if _holds_bfloat16(matrix) else (_FLOATS, _NAME, 4)
+    )
+    return (
+        builder.bitcast(_address(builder, matrix, row, start), kind.as_pointer()),
+        kind,
+        name,
+        size,
+    )
+
+
+def _rounded(builder: Any, vector: Any) -> Any:
+    """Bits whose upper halves are the nearest bfloat16."""
+    return builder.add(builder.bitcast(vector, _INTS), _constant(0x8000, _INTS))
+
+
 @_instruction(lanes)
 def load(builder: Any, matrix: Any, row: Any, start: Any) -> Any:
-    """`matrix[row, start : start + LANES]` of a C-ordered matrix, zero past the row's end."""
-    address = _address(builder, matrix, row, start)
-    loaded = cgutils.alloca_once(builder, _FLOATS)
+    """`matrix[row, start : start + LANES]` of a C-ordered matrix, zero past the row's end.
+
+    An int16 matrix holds bfloat16 values.
+    """
+    address, kind, name, size = _place(builder, matrix, row, start)
+    loaded = cgutils.alloca_once(builder, kind)
     with builder.if_else(_is_full(builder, matrix, start), likely=True) as (full, partial):
         with full:
-            builder.store(builder.load(address, align=4), loaded)
+            builder.store(builder.load(address, align=size), loaded)
         with partial:
-            operands = address, _I32(4), _inside(builder, matrix, start), _constant(0)
-            builder.store(
-                _call(builder, f"llvm.masked.load.{_NAME}.p0", _FLOATS, *operands), loaded
-            )
-    return builder.load(loaded)
+            operands = address, _I32(size), _inside(builder, matrix, start), _constant(0, kind)
+            builder.store(_call(builder, f"llvm.masked.load.{name}.p0", kind, *operands), loaded)
+    if kind == _FLOATS:
+        return builder.load(loaded)
+    bits = builder.shl(builder.zext(builder.load(loaded), _INTS), _constant(16, _INTS))
+    return builder.bitcast(bits, _FLOATS)
 
 
 @_instruction(types.none)
 def store(builder: Any, matrix: Any, row: Any, start: Any, vector: Any) -> None:
     """The inverse of `load`."""
-    address = _address(builder, matrix, row, start)
+    address, kind, name, size = _place(builder, matrix, row, start)
+    if kind == _SHORTS:
+        vector = builder.trunc(builder.lshr(_rounded(builder, vector), _constant(16, _INTS)), kind)
     with builder.if_else(_is_full(builder, matrix, start), likely=True) as (full, partial):
         with full:
-            builder.store(vector, address, align=4)
+            builder.store(vector, address, align=size)
         with partial:
-            operands = vector, address, _I32(4), _inside(builder, matrix, start)
-            _call(builder, f"llvm.masked.store.{_NAME}.p0", ir.VoidType(), *operands)
+            operands = vector, address, _I32(size), _inside(builder, matrix, start)
+            _call(builder, f"llvm.masked.store.{name}.p0", ir.VoidType(), *operands)
 
 
 @_instruction(types.none)
 def prefetch(builder: Any, matrix: Any, row: Any, start: Any) -> None:
     """Start fetching what `load` will read."""
-    for line in range(0, LANES, 16):
+    for line in range(0, LANES, 32 if _holds_bfloat16(matrix) else 16):
         address = _address(builder, matrix, row, builder.add(start, _I64(line)))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
@@ -152,13 +181,8 @@ def add_scaled(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
 @_instruction(lanes)
 def pair_up(builder: Any, low: Any, high: Any) -> Any:
     """Round two vectors to bfloat16 and put one value of each in every lane."""
-    low, high = (
-        builder.add(builder.bitcast(x, _INTS), _constant(0x8000, _INTS)) for x in (low, high)
-    )
-    low, high = (
-        builder.lshr(low, _constant(16, _INTS)),
-        builder.and_(high, _constant(-65536, _INTS)),
-    )
+    low = builder.lshr(_rounded(builder, low), _constant(16, _INTS))
+    high = builder.and_(_rounded(builder, high), _constant(-65536, _INTS))
     return builder.bitcast(builder.or_(low, high), _FLOATS)
 
 

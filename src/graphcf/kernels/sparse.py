@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from graphcf.kernels.compiling import kernel
 from graphcf.kernels.lanes import LANES, add_scaled, add_up, load, prefetch, splat, store
 
-_AHEAD = 48  # entries; shorter leaves a table beyond the cache waiting for memory
+_AHEAD = 64  # entries; shorter leaves a table beyond the cache waiting for memory
 _ROW_BLOCK = 32
 _TURNS = 24  # more, and the processor's own prefetching loses its streams
 
@@ -164,3 +164,19 @@ def drop(values: NDArray, ids: NDArray, seed: int, share: float, out: NDArray) -
         mixed = np.uint32(np.uint32(ids[entry] ^ seed) * np.uint32(0x2C1B3C6D)) & 0x7FFFFFFF
         mixed = np.uint32(np.uint32(mixed ^ mixed >> 15) * np.uint32(0x297A2D39)) & 0x7FFFFFFF
         out[entry] = values[entry] * (factor if mixed >= limit else np.float32(0))
+
+
+@kernel(parallel=True)
+def lacking(
+    starts: NDArray, empty: NDArray, users: NDArray, draws: NDArray, out: NDArray, items: int
+) -> None:
+    for index in prange(len(out)):
+        user = users[index]
+        first, count = starts[user], starts[user + 1] - starts[user]
+        place = np.int64(np.uint64(draws[index]) % np.uint64(items - count))
+        number, edge = np.int64(user) * items - first + place, np.int64(first)
+        # Bisection without a branch to miss.
+        while count > 1:
+            edge += count // 2 * (empty[np.uint64(edge + count // 2 - 1)] <= number)
+            count -= count // 2
+        out[index] = place + edge - first + (count > 0 and empty[np.uint64(edge)] <= number)

@@ -26,10 +26,10 @@ class SampledSoftmax(Model):
             if self.shared
             else self.in_groups(encoding.output, batch)
         )
-        return self.total(
-            softmax=self.negative_weight * log_sum - positive,
-            l2=self.l2_strength * l2(encoding.layers[0], batch, negatives=False),
-        )
+        terms = {"softmax": self.negative_weight * log_sum - positive}
+        if self.l2_strength:
+            terms["l2"] = self.l2_strength * l2(encoding.layers[0], batch, negatives=False)
+        return self.total(**terms)
 
     def in_groups(self, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The same two means where each row's negatives are the positives of its own group."""

@@ -20,7 +20,8 @@ class Graph(ops.Pattern):
         self.propensities = nn.Buffer(propensities, persistent=False)
         # For each edge, how many cells of the users x items matrix before it are empty.
         cells = left.long() * items + (right - users)
-        self.gaps = nn.Buffer(cells - torch.arange(self.edges, device=device), persistent=False)
+        empty = cells - torch.arange(self.edges, device=device)
+        self.empty_before = nn.Buffer(empty, persistent=False)
 
     @property
     def degrees(self) -> Tensor:
@@ -47,19 +48,15 @@ class Graph(ops.Pattern):
 
     def negatives(self, users: Tensor) -> Tensor:
         """A uniform item node that each user lacks. There must be one. Sorted users are fastest."""
-        edges_before = self.starts[users]
-        lacking = self.items - (self.starts[users + 1] - edges_before)
-        draws = torch.randint(2**62, users.shape, device=users.device) % lacking
-        return self._empty_cells(users.long() * self.items - edges_before + draws)[1]
+        draws = torch.randint(2**62, users.shape, device=users.device)
+        return self.users + ops.lacking(self, self.empty_before, self.items, users, draws)
 
     def unobserved(self, count: int) -> tuple[Tensor, Tensor]:
         """Up to `count` distinct pairs of nodes that are no edge, drawn uniformly."""
         empty = self.users * self.items - self.edges
         draws = torch.randint(max(empty, 1), (count if empty else 0,), device=self.left.device)
-        return self._empty_cells(draws.unique())
-
-    def _empty_cells(self, numbers: Tensor) -> tuple[Tensor, Tensor]:
-        """Find the n-th empty cell by bisection, so that no draw is ever rejected."""
-        cells = numbers + torch.searchsorted(self.gaps, numbers, right=True)
+        # The n-th empty cell is found by bisection, so that no draw is ever rejected.
+        numbers = draws.unique()
+        cells = numbers + torch.searchsorted(self.empty_before, numbers, right=True)
         users = cells // self.items
         return users.int(), (cells - users * self.items + self.users).int()

@@ -19,7 +19,12 @@ def bpr(z: Tensor, batch: Batch, weights: Tensor | None = None) -> Tensor:
 def l2(x: Tensor, batch: Batch, negatives: bool = True) -> Tensor:
     """The squared norms of the batch's rows, summed, over 2B."""
     nodes = torch.cat([batch.users, batch.positives, batch.negatives][: 3 if negatives else 2])
-    return ops.edge_dot(x, nodes, nodes).sum() / (2 * len(batch.users))
+    if len(nodes) < len(x):
+        return ops.edge_dot(x, nodes, nodes).sum() / (2 * len(batch.users))
+    # Rows repeat, so each is visited once and counted.
+    counts = x.new_zeros(len(x)).index_add_(0, nodes, x.new_ones(len(nodes)))
+    every = torch.arange(len(x), dtype=torch.int32, device=x.device)
+    return counts @ ops.edge_dot(x, every, every) / (2 * len(batch.users))
 
 
 def alignment(a: Tensor, b: Tensor) -> Tensor:

@@ -1,5 +1,9 @@
 """The primitives of `reference` as Numba kernels."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numba
 import numpy as np
 import torch
@@ -11,6 +15,8 @@ from torch import Tensor
 from graphcf.kernels import dense, ranking, sparse
 from graphcf.kernels.lanes import HAS_BFLOAT16
 from graphcf.ops.pattern import Pattern
+
+_CACHED_CELLS = 2**19
 
 
 def _threads() -> int:
@@ -25,7 +31,9 @@ def _threads() -> int:
 
 
 def _arrays(*tensors: Tensor) -> list[NDArray]:
-    return [tensor.detach().numpy() for tensor in tensors]
+    """NumPy has no bfloat16, so the kernels take it as int16."""
+    views = (each.view(torch.int16) if each.dtype == torch.bfloat16 else each for each in tensors)
+    return [each.detach().numpy() for each in views]
 
 
 def _flags(mask: Tensor | None) -> NDArray:
@@ -40,11 +48,24 @@ def product(
     scale: float = 1.0,
     wanted: Tensor | None = None,
     nonzero: Tensor | None = None,
+    dtype: torch.dtype = torch.float32,
 ) -> Tensor:
-    out = torch.empty_like(x)
-    inputs = _arrays(pattern.starts, pattern.columns, values, x, x[:0] if add is None else add)
-    sparse.product(*inputs, scale, _flags(wanted), _flags(nonzero), out.numpy(), _threads())
+    out = torch.empty_like(x, dtype=dtype)
+    added = values.new_empty(0, 0) if add is None else add
+    inputs = _arrays(pattern.starts, pattern.columns, values, x, added)
+    sparse.product(*inputs, scale, _flags(wanted), _flags(nonzero), *_arrays(out), _threads())
     return out
+
+
+def training_products(x: Tensor) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    """Beyond the cache of one core, a product takes as long as fetching its rows."""
+    if x.numel() <= _CACHED_CELLS:
+        return product, product
+
+    def rounded(pattern: Pattern, values: Tensor, x: Tensor, *rest: Any, **options: Any) -> Tensor:
+        return product(pattern, values, x.bfloat16(), *rest, **options)
+
+    return partial(rounded, dtype=torch.bfloat16), rounded
 
 
 def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
@@ -70,6 +91,13 @@ def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
     _threads()
     out = torch.empty_like(values)
     sparse.drop(*_arrays(values, ids), int(seed), float(share), out.numpy())
+    return out
+
+
+def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
+    _threads()
+    out = torch.empty_like(users)
+    sparse.lacking(*_arrays(pattern.starts, empty, users, draws, out), items)
     return out
 
 

@@ -1,6 +1,7 @@
 """Differentiable operations, written once over the primitives of any backend."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,7 +16,7 @@ _MAX_UNSHIFTED_SCALE = 50
 
 def spmm(adjacency: Adjacency, x: Tensor) -> Tensor:
     """`P @ x`. No gradient goes to P."""
-    return _Product.apply(x.contiguous(), adjacency)
+    return _Product.apply(x.contiguous(), adjacency, _Products.of(x).last)
 
 
 def propagate(
@@ -29,7 +30,7 @@ def propagate(
         raise ValueError(f"There is no layer {tap} at depth {depth}.")
     if depth == 0:
         return x, x
-    mean, tapped = _Propagate.apply(x.contiguous(), adjacency, depth, rows, tap)
+    mean, tapped = _Propagate.apply(x.contiguous(), adjacency, depth, rows, tap, _Products.of(x))
     return mean, tapped if tap else x
 
 
@@ -83,6 +84,11 @@ def perturb(x: Tensor, size: float) -> Tensor:
     return _Perturb.apply(x.contiguous(), float(size))
 
 
+def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
+    """See `ops.reference.lacking`."""
+    return backend(users).lacking(pattern, empty, items, _index(users), draws)
+
+
 def nearest(points: Tensor, centres: Tensor) -> Tensor:
     """The closest centre of each point, by Euclidean distance."""
     bias = -0.5 * centres.square().sum(dim=1)
@@ -97,20 +103,35 @@ def topk(
     return backend(keys).topk(queries, keys, bias, _index(starts), _index(seen), k)
 
 
+class _Products(NamedTuple):
+    """The sparse product for a layer that only the next one reads, and for a `last` one."""
+
+    inner: Callable[..., Tensor]
+    last: Callable[..., Tensor]
+
+    @classmethod
+    def of(cls, x: Tensor) -> "_Products":
+        """In training, a backend may round the layers to bfloat16. Scores never come from those."""
+        ops = backend(x)
+        if torch.is_grad_enabled() and x.requires_grad and hasattr(ops, "training_products"):
+            return cls(*ops.training_products(x))
+        return cls(ops.product, ops.product)
+
+
 def _index(rows: Tensor) -> Tensor:
     return rows.int().contiguous()
 
 
 class _Product(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, adjacency: Adjacency) -> Tensor:
-        ctx.adjacency = adjacency
-        return backend(x).product(adjacency.pattern, adjacency.values, x)
+    def forward(ctx: Any, x: Tensor, adjacency: Adjacency, product: Callable) -> Tensor:
+        ctx.adjacency, ctx.product = adjacency, product
+        return product(adjacency.pattern, adjacency.values, x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         pattern, _, transposed = ctx.adjacency
-        return backend(grad).product(pattern, transposed, grad.contiguous()), None
+        return ctx.product(pattern, transposed, grad.contiguous()), None, None
 
 
 class _Propagate(Function):
@@ -118,31 +139,39 @@ class _Propagate(Function):
 
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, adjacency: Adjacency, depth: int, rows: Tensor | None, tap: int
+        ctx: Any,
+        x: Tensor,
+        adjacency: Adjacency,
+        depth: int,
+        rows: Tensor | None,
+        tap: int,
+        products: _Products,
     ) -> tuple[Tensor, Tensor | None]:
-        ctx.settings = adjacency, depth, rows, tap
-        product, (pattern, values, _) = backend(x).product, adjacency
+        ctx.settings = adjacency, depth, rows, tap, products
+        pattern, values, _ = adjacency
         total, tapped = x, None
         for layer in range(1, depth + 1):
-            scale, wanted = (1 / (depth + 1), rows) if layer == depth else (1.0, None)
-            before, total = total, product(pattern, values, total, x, scale, wanted)
+            before = total
+            if layer < depth:
+                total = products.inner(pattern, values, total, x)
+            else:
+                total = products.last(pattern, values, total, x, 1 / (depth + 1), rows)
             if layer == tap:
-                tapped = (total / scale if layer == depth else total) - before
+                tapped = ((total * (depth + 1) if layer == depth else total) - before).to(x.dtype)
         return total, tapped
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor, tapped_grad: Tensor | None) -> tuple:
-        (pattern, _, transposed), depth, rows, tap = ctx.settings
-        product, grad = backend(grad).product, grad.contiguous()
-        by_layer = [grad] * (depth + 1)
+        (pattern, _, transposed), depth, rows, tap, products = ctx.settings
+        by_layer = [grad.contiguous()] * (depth + 1)
         if tapped_grad is not None:
-            by_layer[tap] = grad.add(tapped_grad, alpha=depth + 1)
+            by_layer[tap] = by_layer[tap].add(tapped_grad, alpha=depth + 1)
         total = by_layer[depth]
         for layer in reversed(range(depth)):
-            scale = 1 / (depth + 1) if layer == 0 else 1.0
+            product, scale = (products.inner, 1.0) if layer else (products.last, 1 / (depth + 1))
             nonzero = rows if layer == depth - 1 else None
-            total = product(pattern, transposed, total, by_layer[layer], scale, nonzero=nonzero)
-        return total, None, None, None, None
+            total = product(pattern, transposed, total, by_layer[layer], scale, None, nonzero)
+        return total, None, None, None, None, None
 
 
 class _EdgeDot(Function):

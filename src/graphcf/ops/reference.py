@@ -70,6 +70,17 @@ def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
     return values * (mixed >= (share * 2**31).int()) / (1 - share)
 
 
+def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
+    """For each user, item number `draw % n` among the n that they lack.
+
+    `empty[e]` counts the empty cells of the users x items matrix before edge e.
+    """
+    before = pattern.starts[users]
+    row = users.long() * items
+    numbers = row - before + draws % (items - (pattern.starts[users + 1] - before))
+    return (numbers + torch.searchsorted(empty, numbers, right=True) - row).int()
+
+
 def perturb(x: Tensor, size: float) -> Tensor:
     """Move each row by `size` in a random direction that keeps its signs."""
     return x.addcmul(x.sign(), F.normalize(torch.rand_like(x)), value=size)

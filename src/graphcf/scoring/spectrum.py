@@ -46,11 +46,14 @@ def top_singular(matrix: csr_array, rank: int, rounds: int = 4, seed: int = 0) -
         x, spare = np.matmul(x, rotation, out=spare), x
         x, spare = _amplify(gram, x, spare, half, values)
         values, rotation = _ritz(x, gram.half(x, half))
-    kept = np.count_nonzero(values[:rank] > _NEGLIGIBLE * values[0])
-    rotation, values = rotation[:, :kept], np.sqrt(values[:kept])
     # A vector's sign is free. Fixing it keeps rounding from flipping it.
-    rotation = rotation * np.where((x[:256] @ rotation).sum(axis=0) < 0, np.float32(-1), 1)
-    return Singular(half @ (rotation / values), values, x @ rotation)
+    rotation *= np.where((x[:256] @ rotation).sum(axis=0) < 0, np.float32(-1), 1)
+    vectors = np.matmul(x, rotation, out=spare)
+    # Past the matrix's rank, only rounding errors are left: values without a vector.
+    is_real = (np.einsum("ij,ij->j", vectors, vectors) > 0.5) & (values > _NEGLIGIBLE * values[0])
+    kept = np.flatnonzero(is_real)[:rank]
+    values = np.sqrt(values[kept])
+    return Singular(half @ (rotation[:, kept] / values), values, vectors.take(kept, axis=1))
 
 
 def _with_spares(rank: int) -> int:

@@ -7,13 +7,23 @@ checks the kernel and plans the sparse product, and both wait for the device.
 from graphcf.ops.cuda.attention import attend
 from graphcf.ops.cuda.edges import edge_dot, scatter
 from graphcf.ops.cuda.sparse import product
-from graphcf.ops.reference import across, drop, nearest, normalise, perturb, topk, unit
+from graphcf.ops.reference import (
+    across,
+    drop,
+    lacking,
+    nearest,
+    normalise,
+    perturb,
+    topk,
+    unit,
+)
 
 __all__ = [
     "across",
     "attend",
     "drop",
     "edge_dot",
+    "lacking",
     "nearest",
     "normalise",
     "perturb",

@@ -1,0 +1,102 @@
+"""Time graphcf's runs against implicit's ALS. They take turns, each in a fresh process.
+
+python -m venv ALS && ALS/bin/pip install implicit==0.7.3
+python scripts/time_to_answer.py ALS/bin/python model=ncl "model=gf_cf model.rank=128"
+
+Round n has seed n. Seconds are for fitting, from the split in memory to a model that can rank, and
+ours include building the graph, validation and checkpoints. Both sides are scored by graphcf.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import save_npz
+
+from graphcf.data.dataset import Dataset
+from graphcf.evaluation.holdout import Holdout
+from graphcf.scoring import DotScorer, Queries
+
+ALS = """
+import sys, time, numpy, scipy.sparse, threadpoolctl
+from implicit.cpu.als import AlternatingLeastSquares
+train = scipy.sparse.csr_matrix(scipy.sparse.load_npz("train.npz"), dtype="float32")
+with threadpoolctl.threadpool_limits(1, "blas"):  # as implicit asks
+    model = AlternatingLeastSquares(
+        factors=256, alpha=20, regularization=100, iterations=10, random_state=int(sys.argv[1])
+    )
+    start = time.perf_counter()
+    model.fit(train, show_progress=False)
+    seconds = time.perf_counter() - start
+numpy.savez("als.npz", users=model.user_factors, items=model.item_factors, seconds=seconds)
+"""
+# Settings that pin an older BLAS kernel would slow implicit down.
+ENV = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
+
+
+def als(python, split, seed, folder):
+    subprocess.run([python, "-c", ALS, str(seed)], cwd=folder, env=ENV, check=True)
+    fitted, holdout = np.load(folder / "als.npz"), Holdout(split, "test")
+    scorer = DotScorer(split.train, fitted["users"], fitted["items"])
+    scores = holdout.curves(scorer.rank(Queries(holdout.users), holdout.seen, 50).items)
+    return {"test": scores, "seconds": {"train": float(fitted["seconds"]), "eval": np.nan}}
+
+
+def ours(settings, seed):
+    with tempfile.TemporaryDirectory() as run:
+        command = [sys.executable, "-m", "graphcf", "train", *settings, f"seed={seed}"]
+        done = subprocess.run(
+            [*command, f"hydra.run.dir={run}"], env=ENV, capture_output=True, text=True
+        )
+        if done.returncode:
+            sys.exit(done.stderr)
+        return json.loads(Path(run, "result.json").read_text())
+
+
+def row(name, results, yardstick):
+    cells = []
+    for metric in ("recall@20", "ndcg@20"):
+        values = [each["test"][metric] for each in results]
+        spread = f" ± {statistics.stdev(values):.4f}" if len(values) > 1 else ""
+        cells.append(f"{statistics.mean(values):.4f}{spread}")
+    fits, ranking = ([each["seconds"][part] for each in results] for part in ("train", "eval"))
+    cells.append(f"{statistics.median(fits):.1f} ({min(fits):.1f} to {max(fits):.1f})")
+    cells += [f"{statistics.median(fits) / yardstick:.2f}", f"{statistics.median(ranking):.1f}"]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("als", help="a Python that has implicit")
+    parser.add_argument("runs", nargs="+", help="for each run, its settings")
+    parser.add_argument("--data", default="yelp")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    split, python = Dataset(preset=options.data).parts, str(Path(options.als).absolute())
+    results = {name: [] for name in ("ALS", *options.runs)}
+    # This compiles and caches the kernels, those for large tables too.
+    ours(["model=ncl", "blend=0.5", "model.encoder.width=256", "trainer.max_epochs=1"], 0)
+    with tempfile.TemporaryDirectory() as scratch:
+        save_npz(Path(scratch, "train.npz"), split.train)
+        for seed in range(options.rounds):
+            results["ALS"].append(als(python, split, seed, Path(scratch)))
+            for name in options.runs:
+                results[name].append(ours([*name.split(), f"data={options.data}"], seed))
+            print(f"Round {seed + 1} is done.", file=sys.stderr, flush=True)
+    yardstick = statistics.median(each["seconds"]["train"] for each in results["ALS"])
+    print("| Run | Recall@20 | NDCG@20 | Seconds to fit | In ALS fits | Seconds to score |")
+    print("|---|---|---|--:|--:|--:|")
+    for name, each in results.items():
+        print(row(name, each, yardstick))
+
+
+if __name__ == "__main__":
+    main()
