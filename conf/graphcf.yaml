@@ -1,10 +1,11 @@
 # docs/configuration.md explains every setting. Later entries override earlier ones.
 defaults:
   - _self_
-  - model: ncl
+  - length: long # a model's config may choose another
   - trainer: default
   - logger: local
   - data: demo
+  - model: ncl
   - optional tuned: ${model}-${data}
   - search: null
   - experiment: null
@@ -19,10 +20,6 @@ refit: null # train the saved model on all the data; null: for files, not for pr
 capture: null # replay steps as a CUDA graph; null: for built-in models
 name: null # in results; null: the model config's name
 dataset: null # in results; null: the preset's or the file's name
-
-# The long schedule. A model's config may bring the short one.
-trainer: {max_epochs: 40, check_val_every_n_epoch: 1}
-data: {steps_per_epoch: 40, edge_power: 0.0}
 
 report: # at the end of a sweep
   write: false

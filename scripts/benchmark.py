@@ -1,4 +1,4 @@
-"""Time graphcf, RecBole and PyG side by side at equal settings: width 64, 3 layers, float32.
+"""Time graphcf, RecBole and PyG side by side at equal settings: width 64, 3 layers.
 
 python -m venv PEERS && PEERS/bin/pip install -r scripts/peers.txt
 python scripts/benchmark.py PEERS/bin/python
@@ -14,11 +14,17 @@ from measuring import ask, write_for_peers
 
 from graphcf.data.dataset import Dataset
 
+_ALL_KEYS = ["model.anchors=4096", "model.keys=null"]
 # Ours, RecBole's name, the batch, and what makes the settings equal.
 SHARED = [
     ("lightgcn", "LightGCN", 2048, []),
-    ("ncl", "NCL", 4096, ["model.anchors=4096", "model.prototypes=1000", "model.warm_up_epochs=0"]),
-    ("sgl", "SGL", 4096, ["model.anchors=4096"]),
+    (
+        "ncl",
+        "NCL",
+        4096,
+        [*_ALL_KEYS, "model.prototypes=1000", "model.kmeans_rounds=10", "model.warm_up_epochs=0"],
+    ),
+    ("sgl", "SGL", 4096, _ALL_KEYS),
     ("bpr_mf", "BPR", 2048, []),
 ]
 # One anchor leaves RGCF's InfoNCE out.
@@ -40,6 +46,7 @@ def main():
             f"model={model}",
             f"data={options.data}",
             "~tuned",
+            "length=long",
             f"data.batch_size={batch}",
             *settings,
         ]

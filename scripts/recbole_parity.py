@@ -33,7 +33,10 @@ def main(python):
     torch.manual_seed(0)
     data = DataModule(preset="demo", batch_size=BATCH)
     graph, batch = data.graph, next(iter(data.train_dataloader()))
-    ncl, lightgcn = NCL(temperature=0.1, structural_item_weight=1.5), LightGCN(l2_weight=0.01)
+    ncl, lightgcn = (
+        NCL(keys=None, temperature=0.1, structural_item_weight=1.5),
+        LightGCN(l2_weight=0.01),
+    )
     lightgcn.build(graph)
     ncl.build(graph)
     lightgcn.encoder.table = table = ncl.encoder.table

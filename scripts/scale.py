@@ -40,7 +40,7 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             write_graph(path := Path(scratch, "graph.csv"), multiple)
             arguments = ["data=file", f"data.path={path}", "model.warm_up_epochs=0"]
-            arguments += ["data.valid_share=0", "data.test_share=0"]
+            arguments += ["data.valid_share=0", "data.test_share=0", "data.steps_per_epoch=20"]
             result = ask(
                 sys.executable, "our_tasks.py", "time_graphcf", arguments=arguments, block=2
             )

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from helpers import ROOT, cli, read_csv, result, train
 
+import graphcf
 from graphcf.experiment.config import compose
 from graphcf.experiment.stored import completed, revived
 from graphcf.runs.folder import RunFolder
@@ -23,7 +24,11 @@ def stored(isolated):
 @pytest.mark.parametrize("run", ["blend", "ease", "gf_cf"])
 def test_a_stored_model_gives_the_lists_that_it_gave(run):
     cli("recommend", run, "--k", 2, "--history", "new.csv", "--out", "now.csv")
-    for now, then in zip(read_csv("now.csv"), read_csv(f"{run}.csv"), strict=True):
+    assert_same_lists(f"{run}.csv")
+
+
+def assert_same_lists(file):
+    for now, then in zip(read_csv("now.csv"), read_csv(file), strict=True):
         assert float(now.pop("score")) == pytest.approx(float(then.pop("score")), abs=1e-3)
         assert now == then
 
@@ -113,3 +118,28 @@ def test_every_setting_since_format_1_says_what_came_before_it(searches):
         stored = yaml.safe_load(file.read_text())
         now = completed(compose([f"model={stored['name']}"])[0])
         assert dict(leaves(revived(stored, file.parent))).keys() == dict(leaves(now)).keys(), file
+
+
+def test_a_config_that_left_settings_to_its_class_gets_its_own_releases(searches):
+    Path("heir.py").write_text(
+        "from graphcf.models import NCL\nclass Heir(NCL):\n    anchors: int = 7\n"
+    )
+    for file in searches.glob("sweep*/*/config.yaml"):
+        whole = yaml.safe_load(file.read_text())
+        whole["model"]["encoder"]["width"] = 64
+        bare = whole | {"model": {"_target_": whole["model"]["_target_"]}}
+        ours, theirs = (completed(revived(each, file.parent))["model"] for each in (bare, whole))
+        assert dict(leaves(ours)) | {"encoder._target_": 0} == dict(leaves(theirs)) | {
+            "encoder._target_": 0
+        }
+    heir = completed(revived(whole | {"model": {"_target_": "heir.Heir"}}, searches))["model"]
+    assert (heir["anchors"], heir["temperature"], heir["keys"]) == (7, 0.05, None)
+
+
+def test_a_model_of_format_2():
+    shutil.copytree(ROOT / "tests/stored/format-2", "two")
+    cli("recommend", "two/chebycf", "--k", 2, "--history", "new.csv", "--out", "now.csv")
+    assert_same_lists("two/chebycf.csv")
+    assert graphcf.load("two/chebycf").saved.unwanted.nnz == 2
+    cli("train", "resume=two/ncl")
+    assert losses("two/ncl/metrics.csv") == pytest.approx(losses("two/ncl-metrics.csv"), rel=2e-2)

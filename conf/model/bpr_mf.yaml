@@ -1,6 +1,11 @@
-defaults: [lightgcn]
+defaults:
+  - lightgcn
+  - override /length@_global_.length: short
 
-learning_rate: 0.01
+learning_rate: 0.03
+beta1: 0.8
+beta2: 0.98
 encoder:
   depth: 0
-  init: 0.003
+  start: spectral
+  degree_power: 0.2

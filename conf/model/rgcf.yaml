@@ -1,12 +1,21 @@
-defaults: [lightgcn]
+defaults:
+  - lightgcn
+  - override /length@_global_.length: large_batches
 
 _target_: graphcf.models.RGCF
+learning_rate: 0.14
+beta1: 0.8
+beta2: 0.85
+l2_factor: 0.8
 diversity_weight: 4.1e-3
 added_share: 0.1
 temperature: 0.2
-anchors: 2048
-keys: null
+anchors: 512 # rows of each batch that enter a contrast
+keys: 1024 # sampled nodes in its sum; null: all
 encoder:
+  init: 0.17
+  start: spectral
+  degree_power: 0.3
   inputs: structural
   normalisation: row
   denoising: soft

@@ -1,11 +1,19 @@
-defaults: [lightgcn]
+defaults:
+  - lightgcn
+  - override /length@_global_.length: short
 
 _target_: graphcf.models.SimGCL
-learning_rate: 0.01
-contrast_weight: 0.03
+learning_rate: 0.08
+beta1: 0.8
+beta2: 0.98
+l2_factor: 0.4
+contrast_weight: 0.1
 temperature: 0.2
-noise: 0.1
-anchors: 2048
+noise: 0.2
+anchors: 1024
 encoder:
-  init: 0.02
+  depth: 2
+  init: 0.05
+  start: spectral
+  degree_power: 0.3
   skip_inputs: true

@@ -1,3 +1,3 @@
 defaults: [sgl]
 
-model.noise: {low: 0.02, high: 0.5, log: true}
+model.noise: {low: 0.02, high: 0.8, log: true}

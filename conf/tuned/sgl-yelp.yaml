@@ -1,4 +1,12 @@
 # @package _global_
-# The paper's weight, on a shorter schedule.
-model: {contrast_weight: 0.1}
-trainer: {max_epochs: 20, check_val_every_n_epoch: 2}
+model:
+  learning_rate: 0.027
+  l2_weight: 5.0e-4
+  contrast_weight: 0.135
+  temperature: 0.17
+  dropout: 0.2
+  anchors: 4096
+  keys: 4096
+  encoder: {init: 0.064, degree_power: 0.48}
+data: {steps_per_epoch: 20, edge_power: 0.55}
+trainer: {max_epochs: 10}

@@ -1,10 +1,12 @@
 # @package _global_
 model:
-  learning_rate: 4.0e-4
-  l2_weight: 1.0
-  temperature: 0.15
-  negative_weight: 1.1
-  negatives: 8192
-  encoder: {init: 0.004}
-data: {batch_size: 8192}
-trainer: {max_epochs: 24, check_val_every_n_epoch: 4}
+  learning_rate: 0.025
+  beta1: 0.6
+  l2_weight: 3.0e-3
+  temperature: 0.16
+  negative_weight: 1.5
+  negatives: 2048
+  uniform_share: 0.0
+  encoder: {degree_power: 0.6}
+data: {steps_per_epoch: 20, edge_power: 0.0}
+trainer: {max_epochs: 15, check_val_every_n_epoch: 15}

@@ -1,10 +1,11 @@
 # @package _global_
 model:
-  learning_rate: 6.0e-3
+  learning_rate: 0.018
   l2_weight: 1.8e-3
-  contrast_weight: 0.32
+  contrast_weight: 0.4
   temperature: 0.12
-  noise: 0.4
+  noise: 0.5
   anchors: 4096
-data: {batch_size: 8192}
-trainer: {max_epochs: 12, check_val_every_n_epoch: 3}
+  encoder: {depth: 3, init: 0.03, degree_power: 0.5}
+data: {steps_per_epoch: 20, edge_power: 0.38}
+trainer: {max_epochs: 40, check_val_every_n_epoch: 40}

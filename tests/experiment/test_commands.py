@@ -171,7 +171,9 @@ def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
     "file", sorted((ROOT / "conf/experiment").rglob("*.yaml")), ids=lambda file: file.stem
 )
 def test_every_experiment_composes(file):
-    config, _ = compose([f"experiment={file.parent.name}/{file.stem}"])
+    config, _ = compose(
+        [f"experiment={file.relative_to(ROOT / 'conf/experiment').with_suffix('')}"]
+    )
     assert build(config["model"], "model") and build(config["data"], "data") and recipe(config)
 
 
@@ -222,3 +224,31 @@ def test_every_study_ends_in_a_report(file, shop):
         "hydra.sweep.dir=study",
     )
     assert len(read_csv("study/report/table.csv")) >= 3
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "conf/experiment/paper").glob("*.yaml")), ids=lambda file: file.stem
+)
+def test_a_paper_keeps_its_random_start_and_exact_losses(file):
+    config, _ = compose([f"experiment=paper/{file.stem}"])
+    assert config["model"]["encoder"]["start"] == "random"
+    assert file.stem == "base" or config["model"].get("keys") is None
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "conf/experiment/study").glob("*.yaml")), ids=lambda file: file.stem
+)
+def test_a_study_gives_all_its_rows_one_start(file):
+    swept = yaml.safe_load(file.read_text())["hydra"]["sweeper"]["params"].get("model", "")
+    rows = [[f"model={name}"] for name in swept.split(",")] if swept else [[]]
+    configs = (compose([f"experiment=study/{file.stem}", *row])[0] for row in rows)
+    assert len({config["model"]["encoder"]["start"] for config in configs}) == 1
+
+
+def test_ones_own_files_come_before_a_models_length():
+    Path("conf/trainer").mkdir(parents=True)
+    Path("conf/trainer/mine.yaml").write_text("defaults: [default]\nmax_epochs: 7")
+    Path("conf/model").mkdir()
+    Path("conf/model/heir.yaml").write_text("defaults: [ncl]")
+    config, _ = compose(["model=heir", "trainer=mine"])
+    assert (config["trainer"]["max_epochs"], config["data"]["steps_per_epoch"]) == (7, 10)

@@ -136,7 +136,8 @@ def test_configs_list_the_constructors_defaults(model):
         }
 
     assert listed(config["model"]) == defaults(type(build(config["model"], "model"))())
-    assert listed(config["data"]) == defaults(DataModule(preset="demo"))
+    long, _ = compose([f"model={model}", "length=long"])
+    assert listed(long["data"]) == defaults(DataModule(preset="demo"))
 
 
 @pytest.mark.parametrize("kind", [models.NCL, models.BUIR, models.EASE])

@@ -26,6 +26,7 @@ class Case:
     """A built model and a batch, with dense float64 copies of what the formulas need."""
 
     def __init__(self, model):
+        model.encoder.start = "random"
         data = whole_data(communities(30, 20, 2, outside=0.1), batch_size=48)
         model.trainer = plain_trainer()
         model.build(data.graph)
@@ -147,7 +148,11 @@ def test_rgcf(denoising, inputs):
 
 @pytest.mark.parametrize("depth", [0, 2])
 def test_buir(depth, monkeypatch):
-    c = Case(models.BUIR(encoder=Encoder(depth=depth), max_dropout=0.5 if depth else 0))
+    c = Case(
+        models.BUIR(
+            encoder=Encoder(depth=depth), predictor_start="random", max_dropout=0.5 if depth else 0
+        )
+    )
     c.model.target.normal_()
     c.model.predictor.requires_grad_(False)
 
@@ -199,7 +204,7 @@ def test_denoising_and_propensities_multiply():
 
 
 def test_sgl():
-    c = Case(models.SGL(contrast_weight=0.1, temperature=0.2))
+    c = Case(models.SGL(contrast_weight=0.1, temperature=0.2, keys=None))
     views = [torch.zeros_like(c.R).masked_scatter(c.R > 0, kept.double()) for kept in c.model.kept]
     assert all(0.8 < view.sum() / c.R.sum() < 0.98 for view in views)
     one, other = (prop(c.W, symmetric(bipartite(view))) for view in views)
@@ -211,7 +216,7 @@ def test_sgl():
 
 @pytest.mark.parametrize("kind", [models.SimGCL, models.XSimGCL])
 def test_simgcl_and_xsimgcl(kind, monkeypatch):
-    c = Case(kind(contrast_weight=0.3, temperature=0.2))
+    c = Case(kind(encoder=Encoder(skip_inputs=True), contrast_weight=0.3, temperature=0.2))
     calls, _ = spy(monkeypatch, "perturb"), torch.manual_seed(1)
     c.model.training_step(c.batch)
     noises = iter([(moved - x).detach().double() for (x, _), moved in calls])
@@ -237,7 +242,7 @@ def test_simgcl_and_xsimgcl(kind, monkeypatch):
 
 
 def test_directau():
-    c = Case(models.DirectAU(uniformity_weight=2, l2_weight=0.1))
+    c = Case(models.DirectAU(encoder=Encoder(), uniformity_weight=2, l2_weight=0.1))
     z = F.normalize(prop(c.W, c.S))
     spread = [(-2 * torch.pdist(z[rows]).square()).exp().mean().log() for rows in (c.u, c.i)]
     c.check(
@@ -249,7 +254,14 @@ def test_directau():
 
 def test_sampled_softmax():
     c = Case(
-        models.SampledSoftmax(negatives=24, negative_weight=1, temperature=0.15, l2_weight=0.1)
+        models.SampledSoftmax(
+            encoder=Encoder(),
+            uniform_share=0,
+            negatives=24,
+            negative_weight=1,
+            temperature=0.15,
+            l2_weight=0.1,
+        )
     )
     z = prop(c.W, c.S)
     halves = [nce(z[u], z[i], z[i], 0.15) for u, i in zip(c.u.chunk(2), c.i.chunk(2), strict=True)]
@@ -340,7 +352,15 @@ def next_draws(*shapes):
 
 @pytest.mark.parametrize("keys", [7, 25])
 def test_sampled_keys_in_ncl(keys):
-    c = Case(models.NCL(keys=keys, temperature=0.1, structural_weight=0.3, prototype_weight=0))
+    c = Case(
+        models.NCL(
+            keys=keys,
+            temperature=0.1,
+            structural_weight=0.3,
+            structural_item_weight=1,
+            prototype_weight=0,
+        )
+    )
     hop, (users, items) = c.S @ c.S @ c.W, next_draws((0, 30, keys), (30, 50, keys))
     of_items = sampled_nce(hop[c.i], c.W[c.i], c.W[items], 20, 0.1)
     if keys >= 20:
@@ -366,7 +386,7 @@ def test_sampled_keys_in_sgl():
 @pytest.mark.parametrize("rows", [48, 20])
 def test_shared_negatives(rows):
     settings = {"negatives": 12, "negative_weight": 1.3, "temperature": 0.15, "l2_weight": 0}
-    c = Case(models.SampledSoftmax(shared=True, encoder=Encoder(), **settings))
+    c = Case(models.SampledSoftmax(encoder=Encoder(), **settings))
     c.batch, u, i, z = c.batch.head(rows), c.u[:rows], c.i[:rows], prop(c.W, c.S)
     negatives = torch.cat([i[:8], *next_draws((30, 50, 4))])
     log_sums = (cos(z[u], z[negatives]) / 0.15).logsumexp(1)

@@ -39,7 +39,9 @@ def by_model(sweep):
     return {result(file.parent)["model"]: file.parent for file in Path(sweep).glob("*/result.json")}
 
 
-def test_two_nodes_match_one_process(shop):
+def test_two_nodes_match_one_process(shop, monkeypatch):
+    # Adam would magnify the rounding of bfloat16, which depends on a rank's share.
+    monkeypatch.setenv("GRAPHCF_OPS", "reference")
     names = [*METHODS, "sgl", "xsimgcl", "directau", "softmax", "ease"]
     sweep = ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -99,7 +99,7 @@ def test_changed_data_settings_or_a_second_writer_are_refused(stopped):
     before = stopped.read_bytes()
     with pytest.raises(SystemExit, match="keeps its settings"):
         cli("train", "resume=run", "trainer.max_epochs=9")
-    with pytest.raises(SystemExit, match="holds another run, which differs in model"):
+    with pytest.raises(SystemExit, match="holds another run, which differs in data"):
         train("model=popularity")
     with locked(Path("run")), pytest.raises(SystemExit, match="Another process"):
         cli("train", "resume=run")

@@ -42,7 +42,14 @@ def read_back(folder):
 
 
 def test_each_job_of_a_sweep_has_its_own_run_with_every_curve(shop):
-    cli("train", "-m", *quick(shop, "rgcf,buir"), "logger=wandb", "hydra.sweep.dir=study")
+    cli(
+        "train",
+        "-m",
+        *quick(shop, "rgcf,buir"),
+        "logger=wandb",
+        "hydra.sweep.dir=study",
+        "trainer.check_val_every_n_epoch=1",
+    )
     ids = set()
     for model, curves in (
         ("rgcf", {"train/bpr", "train/diversity", "diagnostics/pruned_share"}),

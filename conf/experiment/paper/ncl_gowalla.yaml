@@ -1,9 +1,9 @@
 # @package _global_
 # NCL's settings for Gowalla, with its summed contrasts restated as means.
 defaults:
+  - paper/base
   - override /model: ncl
   - override /data: gowalla
-  - override /tuned: null
 
 model:
   learning_rate: 2.0e-3
@@ -11,10 +11,12 @@ model:
   l2_weight: 1.0e-6
   temperature: 0.05
   anchors: 4096
+  keys: null
   structural_weight: 4.1e-3
   structural_item_weight: 0.5
   prototype_weight: 2.0e-4
   prototypes: 10
+  kmeans_rounds: 10
   warm_up_epochs: 20
   encoder: {init: xavier}
 data: {split: random, batch_size: 4096}

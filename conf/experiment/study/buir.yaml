@@ -4,7 +4,7 @@ defaults:
   - override /data: citeulike
 
 model:
-  encoder: {width: 256}
+  encoder: {width: 256, start: spectral}
 data: {drop_cold_items: true}
 report: {write: true, baseline: bpr_mf}
 hydra:

@@ -9,6 +9,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.structural_weight: 0,6e-4
-      model.prototype_weight: 0,4e-5
+      model.structural_weight: 0,1.5e-3
+      model.prototype_weight: 0,8e-5
       seed: 0,1,2,3,4

@@ -4,7 +4,9 @@ defaults:
   - override /data: ml1m
   - override /tuned: null
 
-model: {learning_rate: 0.2}
+model:
+  learning_rate: 0.2
+  encoder: {start: spectral}
 report: {write: true, baseline: lightgcn, metrics: [recall@10, ndcg@10]}
 hydra:
   mode: MULTIRUN

@@ -1,6 +1,7 @@
 """Configs on their way into a folder, and back out of one."""
 
 import dataclasses
+import inspect
 import logging
 import sys
 from collections.abc import Iterator
@@ -49,7 +50,7 @@ def revived(stored: Config, folder: Path) -> Config:
                 "build models, encoders, data modules, callbacks, loggers and strategies, from "
                 "code outside its folder."
             )
-    return migrated(stored, _inherits)
+    return migrated(stored, _giver)
 
 
 def adopted(
@@ -104,11 +105,14 @@ def _settings(part: Config, key: str = "") -> list[dataclasses.Field]:
     return list(dataclasses.fields(target)) if dataclasses.is_dataclass(target) else []
 
 
-def _inherits(part: Config, name: str) -> bool:
-    """Whether the part's class has this setting from one of graphcf's."""
-    bases = find_target(part["_target_"], name).__mro__ if "_target_" in part else ()
-    ours = (base for base in bases if base.__module__.startswith("graphcf."))
-    return any(name in getattr(base, "__dataclass_fields__", ()) for base in ours)
+def _giver(part: Config, name: str) -> str | None:
+    """The nearest class of graphcf's that has this setting, unless the user's own declares it."""
+    for base in find_target(part["_target_"], name).__mro__ if "_target_" in part else ():
+        if base.__module__.startswith("graphcf."):
+            return base.__name__ if name in getattr(base, "__dataclass_fields__", ()) else None
+        if name in inspect.get_annotations(base):
+            break
+    return None
 
 
 def _with_defaults(part: Config, key: str) -> Config:

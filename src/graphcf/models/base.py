@@ -119,3 +119,15 @@ class Model(Ranker):
 
     def configure_callbacks(self) -> list[Callback]:
         return [EpochSeed(), LossLog()]
+
+
+class QuickModel(Model):
+    """A model that trains in a few hundred steps, so Adam must forget its moments sooner."""
+
+    beta1: Share = 0.8
+    beta2: Share = 0.98
+
+
+def spectral(**settings: Any) -> Any:
+    """A default encoder with these settings, whose table starts from the graph's spectrum."""
+    return field(default_factory=lambda: Encoder(start="spectral", **settings))

@@ -1,6 +1,5 @@
 """BUIR, bootstrapping user and item representations: Lee et al., SIGIR 2021."""
 
-from dataclasses import field
 from typing import Literal
 
 import torch
@@ -8,25 +7,25 @@ from pytorch_lightning import Callback
 from torch import Tensor, nn
 
 from graphcf import ops
-from graphcf.models.base import Model
+from graphcf.models.base import QuickModel, spectral
 from graphcf.models.callbacks import MovingAverage
 from graphcf.nn import Batch, Encoder, Graph, alignment, l2
 from graphcf.settings import Positive, Share, Unit, Weight
 
 
-class BUIR(Model):
+class BUIR(QuickModel):
     """No negatives: each side of a pair predicts a slow copy's vector for the other side.
 
     At depth 0 it is BUIR-ID, and deeper BUIR-NB.
     """
 
-    encoder: Encoder = field(default_factory=lambda: Encoder(depth=2, init=0.03))
-    learning_rate: Positive = 4e-3
+    encoder: Encoder = spectral(depth=2, init=0.05, degree_power=-0.5)
+    learning_rate: Positive = 0.05
     l2_weight: Weight | None = 0.0
-    weight_decay: Weight = 5e-6
-    momentum: Unit = 0.99
+    weight_decay: Weight = 2e-5
+    momentum: Unit = 0.92
     max_dropout: Share = 0.2
-    predictor_start: Literal["random", "identity"] = "random"
+    predictor_start: Literal["random", "identity"] = "identity"
 
     def check(self) -> None:
         if self.max_dropout:

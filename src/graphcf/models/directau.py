@@ -4,17 +4,19 @@ import torch
 from torch import Tensor
 
 from graphcf import ops
-from graphcf.models.base import Model
-from graphcf.nn import Batch, alignment, l2, uniformity
+from graphcf.models.base import QuickModel, spectral
+from graphcf.nn import Batch, Encoder, alignment, l2, uniformity
 from graphcf.settings import Count, Positive, Weight
 
 
-class DirectAU(Model):
+class DirectAU(QuickModel):
     """No negatives: pairs are drawn together on the unit sphere, and each side spreads out."""
 
-    learning_rate: Positive = 0.01
+    encoder: Encoder = spectral(depth=2, degree_power=0.5, skip_inputs=True)
+    learning_rate: Positive = 0.04
+    l2_weight: Weight | None = 0.01
     uniformity_weight: Weight = 0.5
-    anchors: Count = 2048
+    anchors: Count = 1024
 
     def training_step(self, batch: Batch) -> Tensor:
         encoding = self.encoder(batch)

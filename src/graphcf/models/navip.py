@@ -1,20 +1,21 @@
 """Navip, neighbour aggregation via inverse propensity: Kim et al., CIKM 2022."""
 
-from dataclasses import field
-
 from torch import Tensor, nn
 
-from graphcf.models.base import Model
+from graphcf.models.base import QuickModel, spectral
 from graphcf.nn import Batch, Encoder, Graph, bpr, l2
-from graphcf.settings import Unit
+from graphcf.settings import Positive, Share, Unit, Weight
 
 
-class Navip(Model):
+class Navip(QuickModel):
     """LightGCN on a graph whose edges weigh 1 / propensity, optionally with the IPS loss."""
 
-    encoder: Encoder = field(
-        default_factory=lambda: Encoder(normalisation="row", weighting="inverse_propensity")
+    encoder: Encoder = spectral(
+        init=0.2, degree_power=0.2, normalisation="row", weighting="inverse_propensity"
     )
+    learning_rate: Positive = 0.12
+    beta2: Share = 0.95
+    l2_factor: Weight = 0.8
     ips_loss: bool = False
     min_propensity: Unit = 0.05
 

@@ -7,26 +7,29 @@ from torch import Tensor, nn
 
 from graphcf import ops
 from graphcf.errors import UserError
-from graphcf.models.base import Model
-from graphcf.nn import Batch, Encoding, Graph, bpr, info_nce, kmeans, l2, side_info_nce
+from graphcf.models.base import QuickModel, spectral
+from graphcf.nn import Batch, Encoder, Encoding, Graph, bpr, info_nce, kmeans, l2, side_info_nce
 from graphcf.settings import Count, Positive, Weight, Whole
 
 log = logging.getLogger(__name__)
 
 
-class NCL(Model):
+class NCL(QuickModel):
     """LightGCN, with each node drawn to its even-hop neighbours and to its k-means prototype."""
 
-    temperature: Positive = 0.05
-    anchors: Count = 2048
-    keys: Count | None = None
-    structural_weight: Weight = 4e-3
-    structural_item_weight: Weight = 1.0
+    encoder: Encoder = spectral(init=0.1, degree_power=0.2)
+    learning_rate: Positive = 0.13
+    l2_factor: Weight = 1.5
+    temperature: Positive = 0.08
+    anchors: Count = 1024
+    keys: Count | None = 1024
+    structural_weight: Weight = 0.014
+    structural_item_weight: Weight = 0.7
     structural_layer: Count = 2
     prototype_weight: Weight = 8e-5
     prototype_item_weight: Weight = 1.0
     prototypes: Count | None = None
-    kmeans_rounds: Whole = 10
+    kmeans_rounds: Whole = 1
     warm_up_epochs: Whole = 10
 
     def check(self) -> None:

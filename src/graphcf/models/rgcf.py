@@ -1,27 +1,28 @@
 """RGCF, robust graph collaborative filtering: Tian et al., SIGIR 2022."""
 
-from dataclasses import field
-
 import torch
 from torch import Tensor
 
-from graphcf.models.base import Model
+from graphcf.models.base import QuickModel, spectral
 from graphcf.nn import Batch, Encoder, Encoding, Keys, bpr, l2, node_info_nce
 from graphcf.nn.denoising import cosine_reliability
-from graphcf.settings import Count, Positive, Unit, Weight
+from graphcf.settings import Count, Positive, Share, Unit, Weight
 
 
-class RGCF(Model):
+class RGCF(QuickModel):
     """BPR on a denoised graph, whose users must agree with those of a graph with added edges."""
 
-    encoder: Encoder = field(
-        default_factory=lambda: Encoder(inputs="structural", normalisation="row", denoising="soft")
+    encoder: Encoder = spectral(
+        init=0.17, degree_power=0.3, inputs="structural", normalisation="row", denoising="soft"
     )
+    learning_rate: Positive = 0.14
+    beta2: Share = 0.85
+    l2_factor: Weight = 0.8
     diversity_weight: Weight = 4.1e-3
     added_share: Unit = 0.1
     temperature: Positive = 0.2
-    anchors: Count = 2048
-    keys: Count | None = None
+    anchors: Count = 512
+    keys: Count | None = 1024
 
     def check(self) -> None:
         if self.diversity_weight:

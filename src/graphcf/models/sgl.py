@@ -3,19 +3,22 @@
 import torch
 from torch import Tensor
 
-from graphcf.models.base import Model
-from graphcf.nn import Batch, Encoding, both_sides, bpr, l2, node_info_nce
+from graphcf.models.base import QuickModel, spectral
+from graphcf.nn import Batch, Encoder, Encoding, both_sides, bpr, l2, node_info_nce
 from graphcf.settings import Count, Positive, Share, Weight
 
 
-class SGL(Model):
+class SGL(QuickModel):
     """LightGCN, with a contrast between two views that each lack some edges for an epoch."""
 
-    contrast_weight: Weight = 0.02
-    temperature: Positive = 0.2
+    encoder: Encoder = spectral(init=0.07, degree_power=0.3)
+    learning_rate: Positive = 0.1
+    l2_factor: Weight = 1.3
+    contrast_weight: Weight = 0.01
+    temperature: Positive = 0.1
     dropout: Share = 0.1
-    anchors: Count = 2048
-    keys: Count | None = None
+    anchors: Count = 1024
+    keys: Count | None = 1024
 
     def check(self) -> None:
         self.encoder.require_depth(1, "SGL's edge dropout")

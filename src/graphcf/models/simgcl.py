@@ -1,25 +1,24 @@
 """SimGCL and XSimGCL, contrasts between noisy passes: Yu et al., SIGIR 2022 and TKDE 2023."""
 
-from dataclasses import field
-
 import torch
 from torch import Tensor
 
 from graphcf import ops
-from graphcf.models.base import Model
+from graphcf.models.base import QuickModel, spectral
 from graphcf.nn import Batch, Encoder, bpr, info_nce, l2
 from graphcf.settings import Count, Positive, Weight
 
 
-class SimGCL(Model):
+class SimGCL(QuickModel):
     """BPR on a clean pass, and a contrast between two noisy ones."""
 
-    encoder: Encoder = field(default_factory=lambda: Encoder(init=0.02, skip_inputs=True))
-    learning_rate: Positive = 0.01
-    contrast_weight: Weight = 0.03
+    encoder: Encoder = spectral(depth=2, init=0.05, degree_power=0.3, skip_inputs=True)
+    learning_rate: Positive = 0.08
+    l2_factor: Weight = 0.4
+    contrast_weight: Weight = 0.1
     temperature: Positive = 0.2
-    noise: Weight = 0.1
-    anchors: Count = 2048
+    noise: Weight = 0.2
+    anchors: Count = 1024
 
     def check(self) -> None:
         self.encoder.require_depth(1, "Noise between layers")
@@ -49,8 +48,7 @@ class SimGCL(Model):
 class XSimGCL(SimGCL):
     """One noisy pass serves both terms: its output is contrasted with one of its layers."""
 
-    temperature: Positive = 0.15
-    noise: Weight = 0.2
+    contrast_weight: Weight = 0.12
     contrast_layer: Count = 1
 
     def check(self) -> None:

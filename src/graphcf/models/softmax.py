@@ -4,26 +4,34 @@ import torch
 from torch import Tensor
 
 from graphcf import ops
-from graphcf.models.base import Model
-from graphcf.nn import Batch, l2, shared_softmax
-from graphcf.settings import Count, Positive, Weight
+from graphcf.models.base import QuickModel, spectral
+from graphcf.nn import Batch, Encoder, l2, shared_softmax
+from graphcf.settings import Count, Positive, Share, Weight
 
 
-class SampledSoftmax(Model):
-    """NCE(z_u, z_i; other rows' positives). It trains on cosines and scores by inner product."""
+class SampledSoftmax(QuickModel):
+    """NCE(z_u, z_i; sampled items). It trains on cosines and scores by inner product."""
 
-    learning_rate: Positive = 0.01
+    encoder: Encoder = spectral(depth=2, degree_power=0.5, skip_inputs=True)
+    learning_rate: Positive = 0.03
     l2_weight: Weight | None = 0.0
     temperature: Positive = 0.2
-    negative_weight: Positive = 0.7
-    negatives: Count = 2048
-    shared: bool = False
+    negative_weight: Positive = 1.0
+    negatives: Count = 1024
+    uniform_share: Share = 0.33
 
     def training_step(self, batch: Batch) -> Tensor:
         encoding = self.encoder()
         positive, log_sum = (
-            shared_softmax(encoding.output, self.graph, batch, self.negatives, self.temperature)
-            if self.shared
+            shared_softmax(
+                encoding.output,
+                self.graph,
+                batch,
+                self.negatives,
+                self.uniform_share,
+                self.temperature,
+            )
+            if self.uniform_share
             else self.in_groups(encoding.output, batch)
         )
         terms = {"softmax": self.negative_weight * log_sum - positive}

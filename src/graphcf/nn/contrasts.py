@@ -99,14 +99,14 @@ def side_info_nce(
 
 
 def shared_softmax(
-    z: Tensor, graph: Graph, batch: Batch, count: int, temperature: float
+    z: Tensor, graph: Graph, batch: Batch, count: int, uniform_share: float, temperature: float
 ) -> tuple[Tensor, Tensor]:
     """The means of cos(z_u, z_i)/t and of log sum_c exp(cos(z_u, z_c)/t), over a batch's pairs.
 
-    One set of `count` items c serves all rows: two thirds are positives of the batch, and so follow
-    popularity, and the rest are uniform. `z` is (nodes, d).
+    One set of `count` items c serves all rows: a share is drawn uniformly, and the rest are
+    positives of the batch, which follow popularity. `z` is (nodes, d).
     """
-    popular = batch.whole.positives[: 2 * count // 3]
+    popular = batch.whole.positives[: count - round(uniform_share * count)]
     uniform = torch.randint(
         graph.users, graph.nodes, (count - len(popular),), dtype=torch.int32, device=z.device
     )
