@@ -1,5 +1,6 @@
 """`graphcf train`: one job, a sweep or a resume."""
 
+import gc
 import logging
 import os
 import re
@@ -7,6 +8,8 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import cast
 
@@ -64,6 +67,7 @@ def main(arguments: Sequence[str]) -> None:
 
 def _task(composed: DictConfig, command: str) -> None:
     terminal.show_messages()
+    _import_quickly()
     runtime = HydraConfig.get()
     asked, folder = Asked.of(runtime), RunFolder(Path(runtime.runtime.output_dir))
     try:
@@ -82,6 +86,17 @@ def _task(composed: DictConfig, command: str) -> None:
         # Hydra makes a folder for every rank and every refused job.
         with suppress(OSError):
             folder.path.rmdir()
+
+
+@cache
+def _import_quickly() -> None:
+    """A fifth of the imports' time would go to collections that find no garbage."""
+    gc.disable()
+    try:
+        import_module("graphcf.experiment.job")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _resume(path: Path, overrides: list[str]) -> None:

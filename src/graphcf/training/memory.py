@@ -1,6 +1,7 @@
 """Whether a job fits in memory, and keeping that memory at hand."""
 
 import ctypes
+import gc
 import platform
 import sys
 from collections.abc import Iterator
@@ -100,3 +101,16 @@ def reusing_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
         libc.malloc_trim(0)
+
+
+@contextmanager
+def sparing_old_objects() -> Iterator[None]:
+    """Keep the collector from walking through all that torch imported, which takes 0.2 s a time."""
+    if gc.get_freeze_count():  # The caller has seen to it.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

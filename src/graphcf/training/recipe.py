@@ -94,7 +94,7 @@ class Recipe(Configurable):
     ) -> Fitted:
         """Train, or go on from `checkpoint` if it exists, and keep the best epoch."""
         memory.require_memory(model, data.parts, self.trainer)
-        with hardware.seeded(self.seed, self.trainer):
+        with hardware.seeded(self.seed, self.trainer), memory.sparing_old_objects():
             if isinstance(model, Model):
                 best = BestEpoch(self.monitor, self.patience, last_epoch)
                 return self._train(model, data, checkpoint, curves, best, callbacks)
