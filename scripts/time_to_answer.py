@@ -45,7 +45,7 @@ def als(python, split, seed, folder):
     fitted, holdout = np.load(folder / "als.npz"), Holdout(split, "test")
     scorer = DotScorer(split.train, fitted["users"], fitted["items"])
     scores = holdout.curves(scorer.rank(Queries(holdout.users), holdout.seen, 50).items)
-    return {"test": scores, "seconds": {"train": float(fitted["seconds"]), "eval": np.nan}}
+    return {"test": scores, "seconds": {"train": float(fitted["seconds"]), "eval": None}}
 
 
 def ours(settings, seed):
@@ -67,7 +67,8 @@ def row(name, results, yardstick):
         cells.append(f"{statistics.mean(values):.4f}{spread}")
     fits, ranking = ([each["seconds"][part] for each in results] for part in ("train", "eval"))
     cells.append(f"{statistics.median(fits):.1f} ({min(fits):.1f} to {max(fits):.1f})")
-    cells += [f"{statistics.median(fits) / yardstick:.2f}", f"{statistics.median(ranking):.1f}"]
+    cells.append(f"{statistics.median(fits) / yardstick:.2f}")
+    cells.append("" if None in ranking else f"{statistics.median(ranking):.1f}")
     return f"| {name} | {' | '.join(cells)} |"
 
 

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from pydantic import StrictBool
@@ -58,8 +58,9 @@ class Dataset(Configurable):
     noise: Weight = 0.0
     split_seed: Whole = 0
 
+    lowest_like = cast(float | None, None)  # no setting: it is found from the ratings
+
     def check(self) -> None:
-        self.lowest_like: float | None = None  # known once the ratings are read
         if self.preset is None:
             if self.path is None:
                 raise UserError("Say which file to read: data.path=purchases.csv")

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -75,28 +76,14 @@ class Recommender:
         each is an id, a collection of ids, a file or a frame.
         """
         k, bias = self._length(k), self._bias(allow, block)
-        new = (
-            None
-            if history is None
-            else read_history(history, self.reading, self._users, self._items)
+        new, new_users = None, []
+        if history is not None:
+            new = read_history(history, self.reading, self._users, self._items)
+            new_users = list(new.users.ids)
+        everyone = (
+            self.saved.user_ids + new_users if users is None else self._named(users, new_users)
         )
-        new_users = new.users.ids if new else []
-        if users is None:
-            names = list(dict.fromkeys([*self.saved.user_ids, *new_users]))
-        else:
-            names = list(dict.fromkeys(self._users.names(texts_of(users))))
-            known = {*new_users}
-            if unknown := [
-                n
-                for n, row in zip(names, self._users.rows(names), strict=True)
-                if row < 0 and n not in known
-            ]:
-                log.warning(
-                    "%d of the %d users are unknown, such as '%s'. They get best-sellers.",
-                    len(unknown),
-                    len(names),
-                    unknown[0],
-                )
+        names = list(dict.fromkeys(everyone))
         for first in range(0, max(len(names), 1), _USERS_PER_TABLE):
             yield self._lists(names[first : first + _USERS_PER_TABLE], new, k, bias, include_seen)
 
@@ -134,6 +121,14 @@ class Recommender:
         items = Vocabulary(self.saved.item_ids).names(item for item, _ in rows)
         counts = Counter(zip(items, (name for _, name in rows), strict=True))
         return dict(pair for pair, _ in reversed(counts.most_common()))
+
+    def _named(self, users: Ids, new_users: list[str]) -> list[str]:
+        """The users in their stored spellings, with a note of those of whom nothing is known."""
+        names = self._users.names(texts_of(users))
+        if unknown := set(compress(names, self._users.rows(names) < 0)).difference(new_users):
+            note = "%d of the %d users are unknown, such as '%s'. They get best-sellers."
+            log.warning(note, len(unknown), len(set(names)), min(unknown))
+        return names
 
     def _lists(
         self, names: list[str], new: History | None, k: int, bias: NDArray, include_seen: bool

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from graphcf.errors import UserError, suggest
 
@@ -186,6 +187,7 @@ def has_digit(cell: str) -> bool:
     return re.search("[0-9]", cell) is not None
 
 
+@lru_cache(4096)
 def plain_name(name: str) -> str:
     """Reduce "Customer ID" and RecBole's "customer_id:token" to "customerid"."""
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.casefold())

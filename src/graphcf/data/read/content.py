@@ -48,13 +48,15 @@ def read_bytes(path: Path, name: str) -> bytes:
 def to_utf8(data: bytes, encoding: str | None, name: str) -> bytes:
     """Return UTF-8 with plain line ends. A byte-order mark comes before the setting."""
     encoding = next((_MARKS[mark] for mark in _MARKS if data.startswith(mark)), encoding or "utf-8")
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding, "graphcf")
-        data = b"".join(piece.encode() for piece in iter(lambda: text.read(MB), ""))
-    except (LookupError, UnicodeError) as error:
-        raise UserError(
-            f"Cannot read {name} as {encoding}: {error}. Correct data.encoding=."
-        ) from error
+    if encoding != "utf-8" or not data.isascii() or b"\r" in data:  # Otherwise it would be a copy.
+        try:
+            text, recoded = io.TextIOWrapper(io.BytesIO(data), encoding, "graphcf"), io.BytesIO()
+            recoded.writelines(piece.encode() for piece in iter(lambda: text.read(MB), ""))
+            data = recoded.getvalue()
+        except (LookupError, UnicodeError) as error:
+            raise UserError(
+                f"Cannot read {name} as {encoding}: {error}. Correct data.encoding=."
+            ) from error
     if len(re.findall(rb"[\0-\x08\x0e-\x1a]", data[:8192])) > 2 + len(data[:8192]) // 30:
         raise UserError(
             f"Cannot read {name}: it is binary, or UTF-16 without a byte-order mark. Save it as "

@@ -15,7 +15,7 @@ from graphcf.data.read.columns import Request, usual_width
 from graphcf.data.read.content import MB
 from graphcf.data.read.lists import is_lists, read_lists
 from graphcf.data.read.quotes import mend_quotes
-from graphcf.data.read.table import HEAD_ROWS, Lines, NumberedRow, Table, find_layout
+from graphcf.data.read.table import HEAD_ROWS, NumberedRow, Table, find_layout
 from graphcf.errors import UserError
 
 # Arrow needs a separator of one character, so this stands in for "::", and for none.
@@ -40,21 +40,15 @@ def read_delimited(data: bytes, request: Request, name: str) -> Table:
     stream = io.BytesIO(data)
     body = memoryview(data)[sum(map(len, islice(stream, layout.header_line))) :]
     columns, ragged = _parse(body, separator, layout.width, list(layout.positions.values()))
-    lines: Lines = range(1, 1 + len(columns[0]))
-    if ragged or data.count(b"\n", stream.tell()) + (not data.endswith(b"\n")) > len(lines):
-        ends = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("\n"))
-        lines = 1 + np.flatnonzero(np.diff(ends, prepend=-1, append=len(body)) > 1)
-    first = layout.header_line
-    bad = [
-        (first + lines[row], f"not {layout.width} cells") for row, text in ragged.items() if text
-    ]
-    bad += [(line, "a stray quote") for line in strays if line > first]
-    lines = (
-        range(first + 1, first + lines.stop)
-        if isinstance(lines, range)
-        else first + np.delete(lines, list(ragged))
-    )
-    return layout.table(name, columns, lines, "line", bad)
+    first, rows = layout.header_line + 1, len(columns[0])
+    if not ragged and data.count(b"\n", stream.tell()) + (not data.endswith(b"\n")) == rows:
+        return layout.table(name, columns, range(first, first + rows))
+    # Arrow passes over empty lines, and those of stray quotes are empty by now.
+    ends = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("\n"))
+    lines = first + np.flatnonzero(np.diff(ends, prepend=-1, append=len(body)) > 1)
+    bad = [(lines[row], f"not {layout.width} cells") for row, text in ragged.items() if text]
+    bad += [(line, "a stray quote") for line in strays if line >= first]
+    return layout.table(name, columns, np.delete(lines, list(ragged)), "line", bad)
 
 
 def _parse(
@@ -98,10 +92,11 @@ def _regular(data: bytes, separator: str) -> tuple[bytes, str, list[int]]:
 
 def _head(data: bytes, separator: str) -> list[NumberedRow]:
     """The first rows that are not blank."""
-    # The csv module refuses a longer cell, which cannot be a column's name anyway.
-    lines = (line[:100_000].decode(errors="ignore") for line in io.BytesIO(data))
-    rows = enumerate((next(csv.reader([line], delimiter=separator)) for line in lines), 1)
-    return list(islice(((n, cells) for n, cells in rows if "".join(cells).strip()), HEAD_ROWS))
+    # The csv module refuses a longer cell, and such a line is no header anyway.
+    lines = (line.decode() if len(line) < 100_000 else "" for line in io.BytesIO(data))
+    reader = csv.reader(lines, delimiter=separator)
+    rows = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
+    return list(islice(rows, HEAD_ROWS))
 
 
 def _choose_separator(sample: bytes, request: Request) -> tuple[str, bool]:

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from graphcf.data.ids import IRREGULAR, LostDigits, canonical
 from graphcf.data.log import Dropped, Log
-from graphcf.data.read.arrays import to_numpy
+from graphcf.data.read.arrays import as_one_value, to_numpy
 from graphcf.data.read.columns import Request
 from graphcf.data.read.content import UNDECODED
 from graphcf.data.read.table import Table
@@ -59,7 +61,8 @@ class _Ids:
                     ruled.append(canonical(text))
                 except LostDigits:
                     raise LostDigits(text, place(int(np.argmax(codes == code)))) from None
-            names = pa.array(ruled, pa.string())
+            joined = as_one_value(UNDECODED.join(ruled).encode(), pa.large_string())
+            names = pc.split_pattern(joined, UNDECODED).flatten()
         distinct = names.unique()
         distinct = distinct.take(pc.array_sort_indices(distinct))
         self.codes, self.ids = to_numpy(pc.index_in(names, distinct))[codes], distinct.to_pylist()
@@ -117,7 +120,9 @@ def build_log(tables: list[Table], request: Request) -> Log:
             chunks += [pa.repeat("", len(table.lines))] if column is None else column.chunks
         return pa.chunked_array(chunks, pa.string())
 
-    users, items = (_Ids(take(role), request.exact_ids, account.place) for role in ("user", "item"))
+    with ThreadPoolExecutor() as pool:  # Hashing the ids takes longer than parsing them.
+        encode = partial(_Ids, exact=request.exact_ids, place=account.place)
+        users, items = pool.map(encode, (take("user"), take("item")))
     account.drop("no user id", users.equals(""))
     account.drop("no item id", items.equals(""))
     _drop_labels(account, users, items)
