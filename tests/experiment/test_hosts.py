@@ -145,3 +145,8 @@ def test_every_imported_package_is_declared():
     homes = packages_distributions()
     for name in imported - sys.stdlib_module_names:
         assert {home.lower().replace("_", "-") for home in homes.get(name, [name])} & declared, name
+
+
+def test_a_command_ends_without_a_librarys_remarks():
+    done = subprocess.run([*COMMAND, "train", "model=popularity"], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stderr.splitlines()[-1].endswith(" test")

@@ -1,5 +1,6 @@
 """`graphcf train`: one job, a sweep or a resume."""
 
+import atexit
 import gc
 import logging
 import os
@@ -97,6 +98,7 @@ def _import_quickly() -> None:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # Triton reports what is left at exit as leaks.
 
 
 def _resume(path: Path, overrides: list[str]) -> None:
