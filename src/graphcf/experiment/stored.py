@@ -100,11 +100,6 @@ def _is_safe_to_import(path: str, folder: Path) -> bool:
     return not root.joinpath(*path.split(".")[:-1]).resolve().is_relative_to(folder.resolve())
 
 
-def _settings(part: Config, key: str = "") -> list[dataclasses.Field]:
-    target = find_target(part["_target_"], key) if "_target_" in part else None
-    return list(dataclasses.fields(target)) if dataclasses.is_dataclass(target) else []
-
-
 def _giver(part: Config, name: str) -> str | None:
     """The nearest class of graphcf's that has this setting, unless the user's own declares it."""
     for base in find_target(part["_target_"], name).__mro__ if "_target_" in part else ():
@@ -116,13 +111,13 @@ def _giver(part: Config, name: str) -> str | None:
 
 
 def _with_defaults(part: Config, key: str) -> Config:
-    defaults = {}
-    for setting in _settings(part, key):
-        value = setting.default
-        if setting.default_factory is not dataclasses.MISSING:
-            value = setting.default_factory()
-        if setting.name not in part and setting.init and _is_plain(value):
-            defaults[setting.name] = _described(value)
+    target, defaults = find_target(part["_target_"], key) if "_target_" in part else None, {}
+    for setting in dataclasses.fields(target) if dataclasses.is_dataclass(target) else ():
+        if setting.init and setting.name not in part:
+            make = setting.default_factory
+            value = setting.default if make is dataclasses.MISSING else make()
+            if _is_plain(value):
+                defaults[setting.name] = _described(value)
     inner = {k: _with_defaults(v, f"{key}.{k}") for k, v in part.items() if isinstance(v, dict)}
     return part | inner | defaults
 

@@ -91,7 +91,7 @@ def _task(composed: DictConfig, command: str) -> None:
 
 @cache
 def _import_quickly() -> None:
-    """A fifth of the imports' time would go to collections that find no garbage."""
+    """Import torch without the collections that would keep walking through its modules."""
     gc.disable()
     try:
         import_module("graphcf.experiment.job")

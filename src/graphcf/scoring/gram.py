@@ -5,9 +5,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.kernels import sparse
+from graphcf.kernels.dense import aligned
 from graphcf.kernels.threads import in_blocks
 
 _ENTRIES_PER_TASK = 2**17
+
+# Uncompiled, so that NumPy allocates: unlike Numba, it asks for huge pages.
+columns = aligned.py_func
 
 
 def degree_scaled(matrix: csr_array, power: float = 0.5, damping: float = 0.0) -> csr_array:
@@ -16,13 +20,6 @@ def degree_scaled(matrix: csr_array, power: float = 0.5, damping: float = 0.0) -
     by_user, by_item = (np.maximum(d + damping, 1).astype(np.float32) ** -power for d in degrees)
     values = by_user.repeat(degrees[0]) * by_item[matrix.indices]
     return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def columns(rows: int, width: int) -> NDArray[np.float32]:
-    """An empty matrix that starts on a cache line. NumPy, unlike Numba, asks for huge pages."""
-    space = np.empty(rows * width + 16, np.float32)
-    skip = -space.ctypes.data % 64 // 4
-    return space[skip : skip + rows * width].reshape(rows, width)
 
 
 class Gram:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,15 +57,14 @@ def _read(source: Any, reading: dict[str, Any]) -> Log:
     }
     options |= {"allow_empty": True, "with_values": not reading.get("keep_all")}
     named = {key: reading[key] for key in _COLUMNS if key in reading}
-    try:
-        read = read_log(source, **options, **named)
-    except UserError:
-        # The file may lack the named values, or have its columns under their usual names.
-        ids = {key: named[key] for key in _COLUMNS[:2] if key in named}
-        try:
-            read = read_log(source, **options, **ids)
-        except UserError:
-            read = read_log(source, **options)
+    ids = {key: named[key] for key in _COLUMNS[:2] if key in named}
+    # The file may lack the named values, or have its columns under their usual names.
+    for columns in [named] * (named != ids) + [ids] * bool(ids):
+        with suppress(UserError):
+            read = read_log(source, **options, **columns)
+            break
+    else:
+        read = read_log(source, **options)
     for dropped in read.dropped:
         log.warning(
             "Dropped %d history rows: %s (%s).", dropped.rows, dropped.reason, dropped.first
