@@ -4,8 +4,8 @@ defaults:
   - length: long # a model's config may choose another
   - trainer: default
   - logger: local
+  - model: ncl # data=file chooses blend
   - data: demo
-  - model: ncl
   - optional tuned: ${model}-${data}
   - search: null
   - experiment: null
@@ -15,11 +15,37 @@ defaults:
 seed: 0
 monitor: ndcg@20 # chooses the epoch, on validation
 patience: null # epochs without a better one before stopping
-blend: 0 # GF-CF's share of the final scores, or auto
+blend: 0 # auto: mix in the members below; or the filter's share of a fixed mix
 refit: null # train the saved model on all the data; null: for files, not for presets
 capture: null # replay steps as a CUDA graph; null: for built-in models
 name: null # in results; null: the model config's name
 dataset: null # in results; null: the preset's or the file's name
+
+members:
+  _target_: graphcf.training.blending.Members
+  filter:
+    _target_: graphcf.models.ChebyCF
+    rank: null
+    low_pass_weight: 0.35
+    order: 1
+    flatness: 1.5
+    degree_power: 0.3
+  ease:
+    _target_: graphcf.models.EASE
+    ridge: null
+  most_filter_work: 2.0e+11 # users x pairs x order
+  most_ease_items: 10000
+  weights: # where the regression starts; they stand if there is no validation part
+    model: 0.45
+    filter: 0.5
+    ease: 0.35
+    popularity: 0.0
+    recent_sales: 0.95
+    latest_sales: 0.45
+    recent_items: 0.15
+    bought: 0.4
+    times_bought: 1.0
+    bought_lately: 0.4
 
 report: # at the end of a sweep
   write: false

@@ -3,6 +3,7 @@ import json
 import logging
 import subprocess
 import sys
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +78,20 @@ def weights(run):
     import torch
 
     return torch.load(Path(run, "checkpoints/last.ckpt"), "cpu", weights_only=True)["state_dict"]
+
+
+def seasonal_log(users=150, items=80, days=200):
+    """Rows of user, item and day. Users keep to a community, and each item has its season."""
+    rng, rows = np.random.default_rng(0), []
+    peaks = rng.uniform(0, days, items)
+    for user in range(users):
+        for day in rng.integers(days, size=30):
+            chances = np.exp(-(((peaks - day) / 25) ** 2)) * (np.arange(items) % 4 == user % 4)
+            rows.append((f"u{user}", f"i{rng.choice(items, p=chances / chances.sum())}", int(day)))
+    return rows
+
+
+def write_dated(path, rows, spell=str, header=("user", "item", "date")):
+    """Day 0 is 1 January 2024."""
+    day = lambda number: spell(date(2024, 1, 1) + timedelta(number))  # noqa: E731
+    return write_csv(path, [(u, i, day(d), *rest) for u, i, d, *rest in rows], header)

@@ -41,6 +41,17 @@ def test_a_stopped_run_resumes(run):
     assert result(run)["steps"] == 4
 
 
+def test_an_unfinished_blend_resumes_with_its_own_members():
+    config = Path("blend/config.yaml")
+    stored = yaml.safe_load(config.read_text())
+    stored["data"]["path"] = str(Path("log.csv").absolute())
+    config.write_text(yaml.safe_dump(stored))
+    Path("blend/result.json").unlink()
+    cli("train", "resume=blend")
+    assert "ease" not in result("blend")["members"]
+    assert RunFolder(Path("blend")).config()["members"]["filter"]["_target_"].endswith("GFCF")
+
+
 def test_stored_runs_compare(capsys):
     cli("compare", "blend", "ease")
     assert f"{result('ease')['test']['ndcg@20']:.4f}" in capsys.readouterr().out
@@ -117,7 +128,9 @@ def test_every_setting_since_format_1_says_what_came_before_it(searches):
     for file in [*Path().glob("*/config.yaml"), *searches.glob("sweep*/*/config.yaml")]:
         stored = yaml.safe_load(file.read_text())
         now = completed(compose([f"model={stored['name']}"])[0])
-        assert dict(leaves(revived(stored, file.parent))).keys() == dict(leaves(now)).keys(), file
+        then = revived(stored, file.parent)
+        assert then.pop("members").keys() == now.pop("members").keys()  # The filter has changed.
+        assert dict(leaves(then)).keys() == dict(leaves(now)).keys(), file
 
 
 def test_a_config_that_left_settings_to_its_class_gets_its_own_releases(searches):
@@ -143,3 +156,10 @@ def test_a_model_of_format_2():
     assert graphcf.load("two/chebycf").saved.unwanted.nnz == 2
     cli("train", "resume=two/ncl")
     assert losses("two/ncl/metrics.csv") == pytest.approx(losses("two/ncl-metrics.csv"), rel=2e-2)
+
+
+def test_a_model_of_format_3():
+    folder = ROOT / "tests/stored/format-3"
+    cli("recommend", folder / "blend", "--k", 2, "--history", "new.csv", "--out", "now.csv")
+    assert_same_lists(folder / "blend.csv")
+    assert len(graphcf.load(folder / "blend").saved.scorer.weights) == 10

@@ -1,4 +1,4 @@
 # A generated shop: synthetic, seeded, and with no download.
-defaults: [file]
+defaults: [_settings]
 
 preset: demo

@@ -1,3 +1,3 @@
-defaults: [file]
+defaults: [_settings]
 
 preset: lastfm

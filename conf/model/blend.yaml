@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [lightgcn@model]
+defaults: [ncl@model]
 
-# To blend any other model with GF-CF, add blend=auto to it.
+# To put any other model in NCL's place, add blend=auto to it.
 blend: auto

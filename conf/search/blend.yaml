@@ -1,1 +1,1 @@
-defaults: [lightgcn]
+defaults: [ncl]

@@ -1,2 +1,2 @@
 # @package _global_
-defaults: [lightgcn-ml1m]
+defaults: [ncl-ml1m]

@@ -1,2 +1,16 @@
 # @package _global_
-defaults: [lightgcn-yelp]
+model:
+  learning_rate: 0.06
+  beta1: 0.85
+  l2_weight: 1.5e-3
+  temperature: 0.057
+  anchors: 2048
+  keys: 2048
+  structural_weight: 0.015
+  warm_up_epochs: 36
+  encoder: {width: 256, init: 0.13, degree_power: 0.38, value_power: 0.3}
+members:
+  filter: {rank: 384, low_pass_weight: 0.2, degree_power: 0.15}
+  weights: {model: 0.26, filter: 1.0, popularity: -0.19}
+data: {steps_per_epoch: 20, edge_power: 0.35}
+trainer: {max_epochs: 44, check_val_every_n_epoch: 44}

@@ -161,7 +161,7 @@ def test_dislikes_and_returns_in_a_history_are_only_seen():
 
 @pytest.mark.parametrize("role", ["rating", "quantity", "time"])
 def test_a_named_column_that_changes_nothing_says_so(role, fit, capsys, caplog):
-    fit(write("user,item,n / 1,a,7 / 2,b,700"), **{role: "n"})
+    fit(write("user,item,n / 1,a,7 / 2,b,700"), split="random", **{role: "n"})
     assert f"data.{role}=n has no effect" in said(capsys, caplog)
 
 

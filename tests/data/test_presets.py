@@ -130,7 +130,7 @@ def test_coat_ranks_only_the_items_shown(monkeypatch):
 
 
 def test_every_preset_has_a_config():
-    assert {file.stem for file in (ROOT / "conf/data").iterdir()} == {"file", *PRESETS}
+    assert {file.stem for file in (ROOT / "conf/data").iterdir()} == {"_settings", "file", *PRESETS}
 
 
 @pytest.mark.parametrize("name", [name for name in PRESETS if name != "demo"])

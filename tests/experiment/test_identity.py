@@ -116,7 +116,7 @@ def test_a_studys_best_is_not_run_under_another_name(other, shop):
         ("model=popularity", ("popularity", "demo")),
         ("model=popularity model._target_=graphcf.models.GFCF", ("GFCF", "demo")),
         ("experiment=swap", ("Mine", "demo")),
-        ("model=ease blend=0.5", ("ease+gf_cf", "demo")),
+        ("model=ease blend=0.5", ("ease+blend", "demo")),
         ("model=popularity data=yelp data.preset=demo", ("popularity", "demo")),
     ],
 )
@@ -130,8 +130,8 @@ def test_a_label_is_what_ran(arguments, labels, edit):
 
 def test_a_blend_names_its_members(shop, capsys):
     run = train(*quick(shop, "blend", 1), "blend=0.3")
-    assert result(run)["members"] == {"LightGCN": 0.7, "GFCF": 0.3}
-    assert "LightGCN (0.7) and GFCF (0.3)" in capsys.readouterr().out
+    assert result(run)["members"] == {"model": 0.7, "filter": 0.3}
+    assert "model 0.70, filter 0.30" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

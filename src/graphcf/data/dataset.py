@@ -1,56 +1,36 @@
-"""The settings that say which interactions to use and how to split them."""
+"""The settings that say how to split a source's interactions."""
 
 import logging
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import StrictBool
 
-from graphcf.data import meaning, splitting
+from graphcf.data import splitting
+from graphcf.data.calendar import Calendar
 from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
-from graphcf.data.presets import PRESETS
-from graphcf.data.read import read_log
-from graphcf.data.split import Split
-from graphcf.errors import UserError, suggest
-from graphcf.settings import Configurable, Count, Share, Weight, Whole
+from graphcf.data.source import Source, Tally, narrowed, tally
+from graphcf.data.split import Past, Split
+from graphcf.errors import UserError
+from graphcf.settings import Positive, Share, Weight, Whole
 
 log = logging.getLogger(__name__)
 
-Column = str | int | None
+Kind = Literal["random", "last_span", "leave_last_out", "time", "inverse_popularity", "given"]
 _USUAL_SHARE, _CARVED_SHARE = 0.1, 0.02
-_COLUMNS = "user", "item", "rating", "time", "quantity", "propensity"
-_READING = *_COLUMNS, "time_of_day", "format", "encoding", "date_order", "exact_ids", "mixed_files"
+FEWEST_USERS = 30  # in a span, for its scores and the blend's weights to mean something
 
 
-class Dataset(Configurable):
-    """A preset, or one's own files, frames or matrices. docs/configuration.md has the settings."""
+def _silent(rows: int, reason: str) -> None:
+    """For a second pass over rows that are accounted for already."""
 
-    section = "data."
 
-    preset: str | None = None
-    path: Any = None
-    valid_path: Any = None
-    test_path: Any = None
-    user: Column = None
-    item: Column = None
-    rating: Column = None
-    time: Column = None
-    time_of_day: StrictBool | Column = None
-    quantity: Column = None
-    propensity: Column = None
-    format: str = "auto"
-    encoding: str | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    exact_ids: bool = False
-    mixed_files: bool = False
-    keep_all: bool = False
-    min_rating: float | None = None
-    min_user_items: Count = 1
-    min_item_users: Count = 1
-    split: Literal["random", "leave_last_out", "time", "inverse_popularity", "given"] | None = None
+class Dataset(Source):
+    """docs/evaluation.md says how each split works."""
+
+    split: Kind | None = None
+    span_days: Positive | None = 30.0
     valid_share: Share | None = None
     test_share: Share = _USUAL_SHARE
     train_share: Share | None = None
@@ -58,158 +38,186 @@ class Dataset(Configurable):
     noise: Weight = 0.0
     split_seed: Whole = 0
 
-    lowest_like = cast(float | None, None)  # no setting: it is found from the ratings
-
-    def check(self) -> None:
-        if self.preset is None:
-            if self.path is None:
-                raise UserError("Say which file to read: data.path=purchases.csv")
-            return
-        if self.preset not in PRESETS:
-            raise UserError(f"There is no preset '{self.preset}'.{suggest(self.preset, PRESETS)}")
-        for name in ("valid_path", "test_path", *_COLUMNS):
-            if getattr(self, name) is not None:
-                raise UserError(f"data.{name} is for your own files: add data=file.")
-        floor = PRESETS[self.preset].min_rating
-        if floor is not None and self.min_rating is not None and self.min_rating < floor:
-            raise UserError(f"{self.preset} keeps only ratings of {floor} or more.")
+    def use_of_times(self) -> Literal["needed", "optional", "none"]:
+        if self.split is not None:
+            return "needed" if self.split in ("last_span", "leave_last_out", "time") else "none"
+        is_open = self.preset is None and self.valid_path is None and self.test_path is None
+        # A share of one's own asks for a split that has shares.
+        is_open &= {self.valid_share, self.test_share} <= {None, 0, _USUAL_SHARE}
+        return "optional" if is_open and self.span_days and self.train_share is None else "none"
 
     @cached_property
     def pairs(self) -> Pairs:
         """Every distinct pair that passes the filters."""
-        pairs = self._read()
-        if self.min_rating is not None:
-            if pairs.ratings is None:
-                raise UserError(f"data.min_rating needs ratings, and {self.preset} has none.")
-            pairs = _account(pairs, pairs.liked(pairs.ratings >= self.min_rating), "rated too low")
-        pairs = _account(pairs, pairs.merged(), "merged into an earlier row of the same pair")
-        core = pairs.core(self.min_user_items, self.min_item_users)
-        return _account(pairs, core, "of users or items with too few pairs")
+        return self.distinct(self._wanted_rows, tally)
+
+    @cached_property
+    def kind(self) -> Kind:
+        """The split that was asked for, or else the one that suits the data."""
+        if self.split is not None:
+            return self.split
+        if self._is_given:
+            return "given"
+        if self.calendar is None:
+            return "random"
+        parts = splitting.by_day(self._units, self._cuts)
+        held = [part for part, share in zip((VALID, TEST), self._shares, strict=True) if share]
+        counts = [splitting.returning_users(self._units, parts, part) for part in held]
+        if min(counts, default=FEWEST_USERS) >= FEWEST_USERS:
+            return "last_span"
+        log.warning(
+            "Only %d earlier users come back within a held-out span (%s), and scores need %d. "
+            "Each user's last item is held out instead.",
+            *(min(counts), self.calendar.span_text(), FEWEST_USERS),
+        )
+        return "leave_last_out"
 
     @cached_property
     def parts(self) -> Split:
-        """The split that models are trained and scored on."""
-        # Separate streams, so that noise leaves validation and test as they are.
-        split_rng, noise_rng = np.random.default_rng(self.split_seed).spawn(2)
-        pairs, planted = replace(self.pairs, parts=self._assign(split_rng)), None
-        if self.drop_cold_items:
-            warm = np.isin(pairs.items, pairs.items[pairs.parts == TRAIN])
-            pairs = _account(pairs, pairs[warm], "held out, of items that no one trains on")
-        if self.noise:
-            pairs, planted = splitting.plant_noise(pairs, noise_rng, self.noise)
-            log.info("%12s random pairs planted in train", f"{planted.sum():,}")
-        split = Split.from_pairs(pairs, planted)
-        if unscored := len(pairs) - split.train.nnz - split.valid.nnz - split.test.nnz:
-            log.info(
-                "%12s held out but not scored: their users have no training pair", f"{unscored:,}"
-            )
+        """The split that models are trained on, and that settings and epochs are chosen on."""
+        len(self.pairs)  # This prints the account of the whole log, whatever the split.
+        self._check_split()
+        split = self._by_days(self._cuts) if self.kind == "last_span" else self._by_shares()
         sizes = "{users:,} users, {items:,} items: {train:,} train, {valid:,} valid, {test:,} test"
-        log.info(sizes.format(**split.counts))
+        log.info(sizes.format(**split.counts | {"test": (self._before_test or split).test.nnz}))
         return split
 
+    def with_validation_in_train(self) -> Self:
+        """The data as it stood when the test span began. Any other split is tested as it is."""
+        return self if self._before_test is None else self._with_parts(self._before_test)
+
     def with_everything_in_train(self) -> Self:
-        """A copy that holds nothing out, without reading again."""
-        copy: Self = replace(self)
-        copy.pairs = replace(self.pairs, parts=np.full_like(self.pairs.parts, TRAIN))
-        copy.lowest_like = self.lowest_like
-        copy.parts = Split.from_pairs(copy.pairs)
-        return copy
+        pairs, rows = (replace(x, parts=np.zeros_like(x.parts)) for x in (self.pairs, self._visits))
+        end = self.calendar.last if self.calendar else 0
+        return self._with_parts(Split.from_pairs(pairs, past=self._past(rows, end)))
 
-    def _read(self) -> Pairs:
-        needs: dict[str, Any] = {
-            "need_rating": self.min_rating is not None,
-            "need_time": self.split in ("leave_last_out", "time"),
-        }
-        if self.preset is not None:
-            pairs = PRESETS[self.preset].load(self.path and Path(self.path), **needs)
-            if needs["need_time"] and pairs.times is None:
-                raise UserError(f"data.split={self.split} needs times, and {self.preset} has none.")
-            name = "demo, a synthetic shop" if self.preset == "demo" else self.preset
-            log.info("%12s rows of %s", f"{len(pairs):,}", name)
-            return pairs
-        options = needs | {name: getattr(self, name) for name in _READING}
-        sources = {TRAIN: self.path, VALID: self.valid_path, TEST: self.test_path}
-        logs = {
-            part: read_log(source, with_values=not self.keep_all, **options)
-            for part, source in sources.items()
-            if source is not None
-        }
-        for each in logs.values():
-            if (
-                each.propensities is not None
-                and not ((each.propensities > 0) & (each.propensities <= 1)).all()
-            ):
-                raise UserError(f"Propensities ({self.propensity}) must be above 0 and at most 1.")
-            for note in each.notes:
-                log.info(note)
-            rows = len(each.users) + sum(dropped.rows for dropped in each.dropped)
-            log.info("%12s rows read", f"{rows:,}")
-            for dropped in each.dropped:
-                who = ", as for guests" * (dropped.reason == "no user id")
-                where = f" (first: {dropped.first})" if dropped.first else ""
-                log.info("%12s dropped: %s%s%s", f"{dropped.rows:,}", dropped.reason, who, where)
-        pairs = Pairs.from_logs(logs)
-        if not self.keep_all and self.min_rating is None and pairs.ratings is not None:
-            self.lowest_like = meaning.lowest_like(pairs.ratings, logs[TRAIN].rating_column)
-        return self._wanted(pairs)
+    def described(self) -> dict[str, Any]:
+        """How the data was split, for `result.json`."""
+        facts: dict[str, Any] = {"kind": self.kind, "rebuys": self.rebuys}
+        if self.preset is None:
+            facts["repeats"] = round(1 - len(self.pairs) / len(self._visits), 4)
+        if self.calendar:
+            facts["span"] = self.calendar.span_text()
+            if self.kind == "last_span":
+                facts["test_from"] = self.calendar.moment_text(self._cuts[1] + 1)
+        return facts
 
-    def _wanted(self, pairs: Pairs) -> Pairs:
-        """Leave out dislikes and returns, and say so if a named column changes nothing."""
-        disliked = [] if self.lowest_like is None else meaning.dislikes(pairs, self.lowest_like)
-        returned = meaning.returns(pairs)
-        effects = {
-            "rating": disliked or self.min_rating is not None,
-            "quantity": returned,
-            "time": pairs.times is not None,
-        }
-        for name, has_effect in effects.items():
-            if getattr(self, name) is not None and not has_effect:
-                why = "the split does not go by time" if name == "time" else "it rules out no row"
-                log.warning("data.%s=%s has no effect: %s.", name, getattr(self, name), why)
-        kept = np.ones(len(pairs), bool)
-        for unwanted in returned + disliked:
-            if count := np.count_nonzero(kept & unwanted.rows):
-                log.info("%12s seen but not trained on: %s", f"{count:,}", unwanted.reason)
-            kept &= ~unwanted.rows
-        if not kept[pairs.parts == TRAIN].any():
-            raise UserError(
-                "No training row is left: each is a dislike, a return or a cancelled order. "
-                "If every row is a sign of interest, set data.keep_all=true."
-            )
-        return pairs if kept.all() else pairs.liked(kept)
+    @property
+    def calendar(self) -> Calendar | None:
+        return self._dated[0]
 
-    def reading(self) -> dict[str, Any]:
-        """What a saved model needs, to read later rows and lists as its log was read."""
-        names = "user", "item", "rating", "quantity", "encoding", "exact_ids", "keep_all"
-        settings = {name: getattr(self, name) for name in (*names, "min_rating", "lowest_like")}
-        return {k: v for k, v in settings.items() if v is not None and v is not False}
+    @cached_property
+    def _dated(self) -> tuple[Calendar | None, Pairs]:
+        rows = self.rows
+        found = (
+            self.span_days and rows.times is not None and Calendar.of(rows.times, self.span_days)
+        )
+        if not found or rows.times is None:
+            return None, rows
+        times = np.nan_to_num(rows.times, nan=np.nanmin(rows.times))
+        return found[0], replace(rows, times=times, days=found[1])
+
+    @cached_property
+    def _wanted_rows(self) -> Pairs:
+        return self.wanted(self._dated[1], tally)
+
+    @cached_property
+    def _visits(self) -> Pairs:
+        rows = self._wanted_rows
+        is_plain = rows.days is None and not self.rebuys  # Only their number is read then.
+        rows = rows.among(self.pairs) if self.min_user_items * self.min_item_users > 1 else rows
+        return rows if is_plain else rows.visits()
+
+    @property
+    def _units(self) -> Pairs:
+        """What a split deals out."""
+        return self._visits if self.rebuys else self.pairs
+
+    @property
+    def _is_given(self) -> bool:
+        return (
+            self.test_path is not None or self.valid_path is not None or bool(self.rows.parts.any())
+        )
+
+    @property
+    def _shares(self) -> tuple[float, float]:
+        usual = _CARVED_SHARE if self._is_given and self.split in (None, "given") else _USUAL_SHARE
+        return usual if self.valid_share is None else self.valid_share, self.test_share
+
+    @property
+    def _cuts(self) -> tuple[int, int]:
+        """The last days of training and of validation."""
+        assert self.calendar is not None
+        valid, test = (int(share > 0) for share in self._shares)
+        return self.calendar.cut(valid + test), self.calendar.cut(test)
+
+    @cached_property
+    def _before_test(self) -> Split | None:
+        if self.kind != "last_span" or not all(self._shares):
+            return None
+        return self._by_days((self._cuts[1],) * 2)
+
+    def _check_split(self) -> None:
+        if self.kind == "given" and not self._is_given:
+            raise UserError("data.split=given needs data.test_path or data.valid_path.")
+        if self.train_share is not None and (self.kind != "random" or not sum(self._shares)):
+            raise UserError("data.train_share needs data.split=random and a part to hold out.")
+        if self.kind != "given" and sum(self._shares) >= 1:
+            raise UserError("data.valid_share and data.test_share leave nothing to train on.")
+        if self.kind == "last_span" and self.calendar is None:
+            raise UserError("data.split=last_span needs data.span_days, and times that differ.")
+
+    def _by_days(self, cuts: tuple[int, int]) -> Split:
+        """Rows are cut before they are cleaned, so that a later return changes no earlier part."""
+        rows = self._dated[1]
+        rows = self.wanted(replace(rows, parts=splitting.by_day(rows, cuts)), _silent)
+        pairs = self.distinct(rows, _silent)
+        past = self._past(rows[rows.parts == TRAIN].visits(), cuts[0])
+        pairs = rows.among(pairs) if self.rebuys else pairs
+        is_tested = cuts[0] == cuts[1] or not self.test_share
+        return self._finished(pairs, past, tally if is_tested else _silent)
+
+    def _by_shares(self) -> Split:
+        pairs = replace(self._units, parts=self._assign(self._generators()[0]))
+        rows, is_apart, end = pairs[pairs.parts == TRAIN], self.kind == "leave_last_out", 0
+        if self.calendar and rows.days is not None:
+            rows = rows if self.rebuys else splitting.before_held_out(self._visits, pairs, is_apart)
+            end = self.calendar.last if is_apart else int(np.max(rows.days))  # type: ignore[arg-type]
+        return self._finished(pairs, self._past(rows, end, is_apart), tally)
 
     def _assign(self, rng: np.random.Generator) -> np.ndarray:
-        pairs, test = self.pairs, self.test_share
-        is_given = self.test_path is not None or self.valid_path is not None or pairs.parts.any()
-        kind = self.split or ("given" if is_given else "random")
-        usual = _CARVED_SHARE if kind == "given" else _USUAL_SHARE
-        valid = usual if self.valid_share is None else self.valid_share
-        if kind == "given" and not is_given:
-            raise UserError("data.split=given needs data.test_path or data.valid_path.")
-        if self.train_share is not None and (kind != "random" or not valid + test):
-            raise UserError("data.train_share needs data.split=random and a part to hold out.")
-        if kind == "given":
-            return (
-                pairs.parts if self.valid_path is not None else splitting.carve(pairs, rng, valid)
-            )
-        if valid + test >= 1:
-            raise UserError("data.valid_share and data.test_share leave nothing to train on.")
-        if kind == "random":
+        pairs, (valid, test) = self._units, self._shares
+        if self.kind == "given":
+            return splitting.carve(pairs, rng, valid) if self.valid_path is None else pairs.parts
+        if self.kind == "random":
             return splitting.per_user(pairs, rng, valid, test, self.train_share)
-        if kind == "time":
+        if self.kind == "time":
             return splitting.by_time(pairs, valid, test)
-        return getattr(splitting, kind)(pairs, rng, valid, test)
+        return getattr(splitting, self.kind)(pairs, rng, valid, test)
 
+    def _finished(self, pairs: Pairs, past: Past | None, tally: Tally) -> Split:
+        pairs, planted = pairs.merged(pairs.parts) if self.rebuys else pairs, None
+        if self.drop_cold_items:
+            warm = np.isin(pairs.items, pairs.items[pairs.parts == TRAIN])
+            pairs = narrowed(pairs, pairs[warm], "held out, of items that no one trains on", tally)
+        if self.noise:
+            pairs, planted = splitting.plant_noise(pairs, self._generators()[1], self.noise)
+            tally(planted.sum(), "random pairs planted in train")
+        split = Split.from_pairs(pairs, planted, past)
+        unscored = len(pairs) - split.train.nnz - split.valid.nnz - split.test.nnz
+        tally(unscored, "held out but not scored: their users have no training pair")
+        return split
 
-def _account(before: Pairs, after: Pairs, reason: str) -> Pairs:
-    if not (after.parts == TRAIN).any():
-        raise UserError(f"No training row is left once those {reason} are dropped. Filter less.")
-    if len(after) < len(before):
-        log.info("%12s %s", f"{len(before) - len(after):,}", reason)
-    return after
+    def _past(self, rows: Pairs, end: int, each_user_apart: bool = False) -> Past | None:
+        if self.calendar is None:
+            return Past(rows, rebuys=True) if self.rebuys else None
+        return Past(rows, self.rebuys, end, self.calendar.span, each_user_apart)
+
+    def _generators(self) -> list[np.random.Generator]:
+        """For the split and for noise, so that noise leaves validation and test as they are."""
+        return np.random.default_rng(self.split_seed).spawn(2)
+
+    def _with_parts(self, parts: Split) -> Self:
+        copy: Self = replace(self)
+        copy.parts, copy.pairs, copy.lowest_like = parts, self.pairs, self.lowest_like
+        return copy

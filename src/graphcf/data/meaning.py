@@ -43,6 +43,16 @@ def lowest_like(ratings: NDArray, column: str | None) -> float:
     return 0.0 if bins[0] == bins.max() and bins[1] >= bins[-1] else _SCALES[top]
 
 
+def unwanted(pairs: Pairs, lowest: float | None) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    """A mask of the returns and of the ratings under `lowest`, and its rows by their reason."""
+    rows, counts = np.zeros(len(pairs), bool), {}
+    for each in returns(pairs) + ([] if lowest is None else dislikes(pairs, lowest)):
+        if count := int(np.count_nonzero(each.rows & ~rows)):
+            counts[each.reason] = count
+        rows |= each.rows
+    return rows, counts
+
+
 def dislikes(pairs: Pairs, lowest: float) -> list[Unwanted]:
     """All rows of the pairs whose mean rating is under `lowest`, or 0 or less."""
     if pairs.ratings is None or not ((pairs.ratings < lowest) | (pairs.ratings <= 0)).any():

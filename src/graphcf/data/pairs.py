@@ -25,6 +25,7 @@ class Pairs:
 
     `history` keeps every row read, whatever is filtered. If there is a `shown`, the test ranks only
     those cells. `unwanted` has the pairs of the history that were only disliked or returned.
+    `days` are the times as steps of a `Calendar`.
     """
 
     user_ids: list[str]
@@ -35,6 +36,7 @@ class Pairs:
     parts: NDArray
     ratings: NDArray | None = None
     times: NDArray | None = None
+    days: NDArray | None = None
     propensities: NDArray | None = None
     quantities: NDArray | None = None
     shown: csr_array | None = None
@@ -84,12 +86,19 @@ class Pairs:
         users, items = (int(np.count_nonzero(np.bincount(x))) for x in (self.users, self.items))
         return users, items, len(self)
 
-    def merged(self) -> "Pairs":
-        """One row a pair, sorted. Repeats keep the first part and time, and the top propensity."""
+    def merged(self, apart: NDArray | None = None) -> "Pairs":
+        """One row for each pair, or for each pair and value of `apart`, sorted.
+
+        Repeats keep the first part and time, and the top propensity.
+        """
         keys = self.keys()
-        order = np.argsort(keys)
-        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        rules = {"parts": np.minimum, "times": np.minimum, "propensities": np.maximum}
+        order = np.argsort(keys) if apart is None else np.lexsort((apart, keys))
+        is_first = np.diff(keys[order], prepend=-1) != 0
+        if apart is not None:
+            is_first[1:] |= np.diff(apart[order]) != 0
+        firsts = np.flatnonzero(is_first)
+        rules: dict[str, np.ufunc] = dict.fromkeys(("parts", "times", "days"), np.minimum)
+        rules["propensities"] = np.maximum
         columns: dict[str, Any] = {
             name: rule.reduceat(column[order], firsts)
             for name, rule in rules.items()
@@ -97,6 +106,16 @@ class Pairs:
         }
         users, items = self.users[order[firsts]], self.items[order[firsts]]
         return replace(self, users=users, items=items, ratings=None, quantities=None, **columns)
+
+    def visits(self) -> "Pairs":
+        """One row for each day on which a pair was chosen. Without days, each row is a visit."""
+        if self.days is not None:
+            return self.merged(self.days)
+        return self.merged(np.argsort(np.argsort(self.parts, kind="stable")))
+
+    def among(self, other: "Pairs") -> "Pairs":
+        """The rows whose user and item both occur there."""
+        return self[np.isin(self.users, other.users) & np.isin(self.items, other.items)]
 
     def core(self, per_user: int, per_item: int, once: bool = False) -> "Pairs":
         """Drop users and items with too few rows, until none is left or just `once`.

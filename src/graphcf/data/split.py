@@ -2,14 +2,25 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.data.pairs import PARTS, TRAIN, Pairs, Part, incidence
+from graphcf.data.pairs import PARTS, TEST, TRAIN, Pairs, Part, incidence
+
+
+class Visits(NamedTuple):
+    """Each time that a training pair was chosen, by the pair's place in CSR order.
+
+    With dates, `ages` say how many spans before the end of training that was.
+    """
+
+    edges: NDArray[np.int32]
+    ages: NDArray[np.float32] | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,9 @@ class Split:
     So nothing that is held out changes a model's size or its random draws. `train` covers just
     them. `valid` and `test` have the same rows and a column for every item: an item that no one
     trained on is a miss. `history` covers all ids.
+
+    With `rebuys`, a pair can be in several parts. If each user is cut at a time of their own,
+    `moments` has for each held-out part the age of the last day that may be known.
     """
 
     user_ids: list[str]
@@ -32,15 +46,21 @@ class Split:
     planted: csr_array | None
     shown: csr_array | None
     unwanted: csr_array | None
+    new_users: int = 0  # in the test, with no training pair
+    rebuys: bool = False
+    visits: Visits | None = None
+    moments: dict[Part, NDArray] | None = None
 
     @classmethod
-    def from_pairs(cls, pairs: Pairs, planted: NDArray | None = None) -> "Split":
+    def from_pairs(
+        cls, pairs: Pairs, planted: NDArray | None = None, past: "Past | None" = None
+    ) -> "Split":
         """`planted` marks the rows that are noise."""
         trained = pairs.parts == TRAIN
         user_order, user_count = _trained_first(pairs.users, trained, len(pairs.user_ids))
         item_order, item_count = _trained_first(pairs.items, trained, len(pairs.item_ids))
-        users = np.argsort(user_order).astype(np.int32)[pairs.users]
-        items = np.argsort(item_order).astype(np.int32)[pairs.items]
+        user_rows, item_rows = (np.argsort(x).astype(np.int32) for x in (user_order, item_order))
+        users, items = user_rows[pairs.users], item_rows[pairs.items]
         counts = dict(zip(("users", "items"), pairs.counts(), strict=False))
         matrices, propensities = {}, {}
         for code, part in enumerate(PARTS):
@@ -57,7 +77,7 @@ class Split:
         shape, shown = (user_count, item_count), pairs.shown
         if shown is not None:
             shown = shown[user_order[:user_count]][:, item_order[:item_count]]
-        return cls(
+        split = cls(
             user_ids=[pairs.user_ids[index] for index in user_order.tolist()],
             item_ids=[pairs.item_ids[index] for index in item_order.tolist()],
             history=history,
@@ -66,8 +86,25 @@ class Split:
             planted=None if planted is None else incidence(users[planted], items[planted], shape),
             shown=shown,
             unwanted=None if pairs.unwanted is None else pairs.unwanted[user_order][:, item_order],
+            new_users=len(np.unique(users[(pairs.parts == TEST) & (users >= user_count)])),
             **matrices,
         )
+        if past is None:
+            return split
+        places = _places(split.train, user_rows[past.rows.users], item_rows[past.rows.items])
+        ages = None if past.rows.days is None else past.ages(past.rows.days[places >= 0])
+        visits, moments = Visits(places[places >= 0], ages), None
+        if past.each_user_apart and pairs.days is not None:
+            moments = {part: np.zeros(user_count, np.float32) for part in PARTS[1:]}
+            for part, by_user in moments.items():
+                rows = (pairs.parts == PARTS.index(part)) & (users < user_count)
+                by_user[users[rows]] = past.ages(pairs.days[rows] - 1)
+        return replace(split, rebuys=past.rebuys, visits=visits, moments=moments)
+
+    @property
+    def new_items(self) -> int:
+        """How many of the test's items have no training pair."""
+        return len(np.unique(self.test.indices[self.test.indices >= self.train.shape[1]]))
 
     @cached_property
     def item_degrees(self) -> NDArray:
@@ -99,7 +136,33 @@ class Split:
         digest = hashlib.sha256(json.dumps([self.user_ids, self.item_ids]).encode())
         digest.update(self.history.indptr.astype("<i8"))
         digest.update(self.history.indices.astype("<i4"))
+        for column in self.visits or ():
+            digest.update(b"" if column is None else column.astype("<f8").data)
         return {"fingerprint": self.fingerprint, "seen": digest.hexdigest()[:16]}
+
+
+@dataclass(frozen=True)
+class Past:
+    """The visits that a model may learn from, which end on day `end`. A `span` is in days."""
+
+    rows: Pairs
+    rebuys: bool
+    end: int = 0
+    span: int = 1
+    each_user_apart: bool = False
+
+    def ages(self, days: NDArray) -> NDArray[np.float32]:
+        return ((self.end - days) / self.span).astype(np.float32)
+
+
+def _places(matrix: csr_array, rows: NDArray, columns: NDArray) -> NDArray[np.int32]:
+    """Each cell's place in the matrix's CSR order, or -1."""
+    is_inside = (rows < matrix.shape[0]) & (columns < matrix.shape[1])
+    numbers = np.arange(1, matrix.nnz + 1, dtype=np.int32)
+    places = np.full(len(rows), -1, np.int32)
+    numbered = csr_array((numbers, matrix.indices, matrix.indptr), matrix.shape)
+    places[is_inside] = numbered[rows[is_inside], columns[is_inside]] - 1
+    return places
 
 
 def _trained_first(nodes: NDArray, trained: NDArray, count: int) -> tuple[NDArray, int]:

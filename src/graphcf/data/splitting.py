@@ -39,6 +39,25 @@ def by_time(pairs: Pairs, valid: float, test: float) -> NDArray:
     return np.searchsorted(cuts, pairs.times).astype(np.int8)
 
 
+def by_day(pairs: Pairs, cuts: tuple[int, int]) -> NDArray:
+    """Train up to the first of two days, and validate up to the second."""
+    assert pairs.days is not None
+    return np.searchsorted(cuts, pairs.days).astype(np.int8)
+
+
+def returning_users(pairs: Pairs, parts: NDArray, part: int) -> int:
+    """How many users have a row in this part, and one in an earlier part."""
+    return int(np.isin(np.unique(pairs.users[parts == part]), pairs.users[parts < part]).sum())
+
+
+def before_held_out(rows: Pairs, split: Pairs, each_user_apart: bool) -> Pairs:
+    """The rows that are no later than their user's first held-out pair, or than anyone's."""
+    assert rows.times is not None and split.times is not None
+    until, is_held = np.full(len(split.user_ids), np.inf), split.parts != TRAIN
+    np.minimum.at(until, split.users[is_held], split.times[is_held])
+    return rows[rows.times <= (until[rows.users] if each_user_apart else until.min())]
+
+
 def inverse_popularity(pairs: Pairs, rng: Generator, valid: float, test: float) -> NDArray:
     """Hold out pairs in inverse proportion to their item's popularity."""
     popularity = np.bincount(pairs.items)[pairs.items]

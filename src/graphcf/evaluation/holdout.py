@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 
 from graphcf.data.split import Split
 from graphcf.evaluation.metrics import ACCURACY, KS, Hits, exposure, tail_items
+from graphcf.scoring.scorers import Queries, Scorer, most_popular
+from graphcf.scoring.visits import BestSellers, BuyAgain
 
 CURVES = tuple(f"{name}@{k}" for name in ("recall", "ndcg") for k in KS)
 
@@ -23,7 +25,7 @@ class Scores:
 
 
 class Holdout:
-    """Validation masks training items. The test masks validation items too."""
+    """Validation masks training items, and the test validation items too, unless re-buys count."""
 
     def __init__(
         self, split: Split, part: Literal["valid", "test"], most: int | None = None
@@ -37,6 +39,9 @@ class Holdout:
             seen = seen + split.valid[:, : seen.shape[1]]
             if split.shown is not None:
                 seen = seen + csr_array(~split.shown.toarray())
+        if split.rebuys:
+            seen = csr_array(seen.shape, dtype=bool)
+        self.queries = Queries(users, None, split.moments[part][users] if split.moments else None)
         gains = 1 / split.propensities(part).astype(float)
         self.split, self.users, self.seen = split, users, seen[users]
         self.relevant = csr_array((gains, pairs.indices, pairs.indptr), shape=pairs.shape)[users]
@@ -62,3 +67,13 @@ class Holdout:
                 if (recalls := hits.recall_among(items, k)).size:
                     overall[f"{name}_recall@{k}"] = float(recalls.mean())
         return Scores(overall, per_user, per_item)
+
+
+def baselines(split: Split) -> dict[str, Scorer]:
+    """The simple lists that a model should beat, under their keys in `result.json`."""
+    found: dict[str, Scorer] = {"popularity": most_popular(split.train)}
+    if split.visits and split.visits.ages is not None:
+        found["recent"] = BestSellers(split.train, *split.visits)
+    if split.visits and split.rebuys:
+        found["buy_again"] = BuyAgain(split.train, *split.visits)
+    return found

@@ -27,7 +27,7 @@ _ONE_AT_A_TIME = threading.RLock()
 
 def fit(
     source: Any,
-    model: str = "ncl",
+    model: str = "blend",
     *,
     user: str | int | None = None,
     item: str | int | None = None,

@@ -35,7 +35,7 @@ def build(node: Any, key: str, **extra: Any) -> Any:
 
 def recipe(config: Config) -> Recipe:
     settings = {each.name: config[each.name] for each in fields(Recipe)}
-    return Recipe(**settings | {"trainer": build(config["trainer"], "trainer")})
+    return Recipe(**settings | {key: build(config[key], key) for key in ("trainer", "members")})
 
 
 def find_target(path: str, key: str) -> Any:

@@ -107,7 +107,7 @@ def _model_label(config: Config, asked: Asked) -> str:
     name = asked.choices["model"]
     if asked.replaces_class:
         name = str(config["model"]["_target_"]).rpartition(".")[2]
-    return f"{name}+gf_cf" if config["blend"] and name != "blend" else name
+    return f"{name}+blend" if config["blend"] and name != "blend" else name
 
 
 def _data_label(data: Config, asked: Asked) -> str:

@@ -30,7 +30,7 @@ _BUILDABLE = Configurable, nn.Module, Callback, Logger, Strategy, Profiler
 
 def code_of(config: Config) -> Sources:
     """The user's own files behind whatever can change the result."""
-    parts = {key: config[key] for key in ("model", "data", "trainer")}
+    parts = {key: config[key] for key in ("model", "members", "data", "trainer")}
     return own_sources(find_target(path, key) for key, path in _targets(parts, ""))
 
 
@@ -63,12 +63,13 @@ def adopted(
     """
     release = migrated(stored)["origin"]["graphcf"]
     changed = differences(stored, config)
+    is_renamed = stored["name"].partition("+")[0] != config["name"].partition("+")[0]
     is_other_job = (
         release == config["origin"]["graphcf"]
-        or changed & {"code", "model._target_", "data.preset", "seed"}
+        or changed & {"code", "data.preset", "seed"}
         or (not is_named and changed & dict(leaves(stored)).keys())
         or any(map(asked.has_set, changed))
-        or stored["name"].partition("+")[0] != config["name"].partition("+")[0]
+        or (is_renamed and ("model" in asked.typed or "model._target_" in changed))
     )
     if not changed or is_other_job:
         return config

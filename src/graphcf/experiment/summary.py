@@ -1,6 +1,7 @@
 """What a job, or a sweep, prints at its end."""
 
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,40 +13,83 @@ from rich.table import Column, Table
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.locks import is_busy
 
-_COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "recall@50", "coverage@20")
+_COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "coverage@20")
 _MOST_EASE_ITEMS = 20_000  # 1.6 GB
 _JOB_COLUMNS = ("recall@20", "ndcg@20")
+_MANY_REPEATS = 0.1
+BASELINES = {
+    "popularity": "popularity",
+    "recent": "recent best-sellers",
+    "buy_again": "buy it again",
+}
 
 
 def caveats(result: dict[str, Any]) -> list[str]:
+    split, found = result.get("split", {}), []
+    if split.get("repeats", 0) >= _MANY_REPEATS and not split["rebuys"]:
+        found.append(
+            f"{split['repeats']:.0%} of this log's purchases repeat an earlier one, and lists "
+            "never offer those. If they should, set data.rebuys=true."
+        )
     if not result["test"]:
-        return ["There are no test scores: no pair was held out, or none could be."]
-    ours, theirs = result["test"]["ndcg@20"], result["popularity"]["ndcg@20"]
-    if ours > theirs or result["model"] == "popularity":
-        return []
-    others = ["ease"] * (result["data"]["items"] <= _MOST_EASE_ITEMS) + ["gf_cf", "ncl"]
-    other = next(name for name in others if name not in result["model"].split("+"))
-    advice = f"Try model={other} or graphcf tune."
+        return [*found, "There are no test scores: no pair was held out, or none could be."]
+    best = max(filter(result.get, BASELINES), key=lambda name: result[name]["ndcg@20"])
+    ours, theirs = result["test"]["ndcg@20"], result[best]["ndcg@20"]
+    if ours <= theirs and result["model"] != "popularity":
+        found.append(
+            f"{result['model']} does not beat {BASELINES[best]} on this data (NDCG@20 {ours:.4f} "
+            f"against {theirs:.4f}). {_advice(result, best)}"
+        )
+    return found
+
+
+def _advice(result: dict[str, Any], baseline: str) -> str:
     if result["data"]["train"] < 2 * result["data"]["users"]:
-        advice = "Most users have too few items to learn from: try a longer log, or best-sellers."
-    return [
-        f"{result['model']} does not beat popularity on this data (NDCG@20 {ours:.4f} against "
-        f"{theirs:.4f}). {advice}"
-    ]
+        return "Most users have too few items to learn from: try a longer log, or best-sellers."
+    if result["blend"]:
+        return "That simple list serves as well here."
+    if baseline != "popularity":
+        return "Try model=blend, which also knows dates and repeats."
+    others = ["ease"] * (result["data"]["items"] <= _MOST_EASE_ITEMS) + ["gf_cf", "ncl"]
+    return f"Try model={next(name for name in others if name != result['model'])} or graphcf tune."
+
+
+def _explanations(result: dict[str, Any]) -> Iterator[str]:
+    """What a blend is made of, and what the test held."""
+    if members := result.get("members"):
+        yield "Weights: " + ", ".join(f"{name} {weight:.2f}" for name, weight in members.items())
+    for name, reason in result.get("left_out", {}).items():
+        yield f"Left out: {name} ({reason})"
+    if not (split := result.get("split")) or not result["test"]:
+        return
+    held = {
+        "last_span": f"the log's last {split.get('span')}, from {split.get('test_from')}",
+        "leave_last_out": "each user's last item",
+        "time": "the log's latest pairs",
+        "given": "the given test part",
+    }.get(split["kind"], "a random part of the pairs")
+    yield f"Tested on {held}, for {split['scored_users']:,} users."
+    if split["new_users"] or split["new_items"]:
+        yield (
+            f"New in the test: {split['new_users']:,} users, who are not scored, and "
+            f"{split['new_items']:,} items, which count as misses."
+        )
 
 
 def show_run(run: RunFolder) -> None:
     console, result, folder = _console(), run.result(), run.path
     columns = (Column(name, justify="right") for name in _COLUMNS)
-    table = Table("", *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
-    for part in ("valid", "test", "popularity"):
-        if result[part]:
-            table.add_row(part, *(f"{result[part][name]:.4f}" for name in _COLUMNS))
+    table = Table(
+        Column(no_wrap=True), *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False
+    )
+    for part in filter(result.get, ("valid", "test", *BASELINES)):
+        scores = (f"{result[part][name]:.4f}" for name in _COLUMNS)
+        table.add_row(BASELINES.get(part, part), *scores)
     epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
     seconds = result["seconds"]["train"]
     console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {seconds:.1f} s")
-    if members := result.get("members"):
-        console.print("It mixes " + " and ".join(f"{n} ({w:g})" for n, w in members.items()))
+    for line in _explanations(result):
+        console.print(line, soft_wrap=True)
     if table.row_count:
         console.print(table)
     for caveat in caveats(result):

@@ -23,7 +23,7 @@ from graphcf.runs.identity import differences
 from graphcf.runs.locks import locked
 from graphcf.runs.migration import Config, migrated
 from graphcf.settings import Count, checked
-from graphcf.training.blending import blended
+from graphcf.training.blending import Blend
 from graphcf.training.checkpoints import require_same_data
 from graphcf.training.curves import Curves
 from graphcf.training.run import score
@@ -91,7 +91,8 @@ def _search(study: optuna.Study, config: Config, trials: int, folder: Path) -> N
         values = {key: _suggest(trial, key, range_) for key, range_ in ranges.items()}
         settings = changed(config, values)
         plan, own_data = recipe(settings), build(settings["data"], "data")
-        own_data.parts, pruner = data.parts, _Prune(trial, plan.monitor)
+        own_data.pairs, own_data.parts = data.pairs, data.parts
+        pruner = _Prune(trial, plan.monitor)
         with tempfile.TemporaryDirectory() as scratch:
             model, checkpoint = build(settings["model"], "model"), Path(scratch, "last.ckpt")
             plan.trainer["enable_progress_bar"] = False
@@ -99,7 +100,8 @@ def _search(study: optuna.Study, config: Config, trials: int, folder: Path) -> N
                 fitted = plan.fit(model, own_data, checkpoint, Curves(), callbacks=[pruner])
             except NotFinite as error:
                 raise optuna.TrialPruned from error
-        return score(blended(fitted, plan, own_data), data.parts, "valid").overall[plan.monitor]
+        scorer = Blend(plan.members, plan.blend).around(model, fitted.scorer, own_data)
+        return score(fitted._replace(scorer=scorer), data, "valid").overall[plan.monitor]
 
     study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
     if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
@@ -138,9 +140,8 @@ def _report(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
 
 def _write_experiment(folder: Path, config: Config, choices: dict[str, str]) -> None:
     groups = {"model": choices["model"], "data": choices["data"], "tuned": None}
-    settings = {
-        key: config[key] for key in ("model", "data", "trainer", "monitor", "patience", "blend")
-    }
+    keys = ["model", "data", "trainer", "monitor", "patience", "blend"]
+    settings = {key: config[key] for key in keys + ["members"] * bool(config["blend"])}
     content = {"defaults": [{f"override /{k}": v} for k, v in groups.items()]} | settings
     text = "# @package _global_\n" + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     # The values are resolved, so what looks like an interpolation is part of a name.

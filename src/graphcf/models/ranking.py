@@ -8,7 +8,7 @@ from graphcf import ops
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import KS
 from graphcf.ranks import Ranks
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer
+from graphcf.scoring.scorers import DotScorer, Scorer
 
 
 def rank_holdout(scorer: Scorer, holdout: Holdout, device: torch.device) -> NDArray:
@@ -21,5 +21,5 @@ def rank_holdout(scorer: Scorer, holdout: Holdout, device: torch.device) -> NDAr
         queries, keys, starts, known = (torch.as_tensor(x, device=device) for x in arrays)
         lists = ops.topk(queries, keys, starts, known, max(KS))[0].cpu().numpy()
     else:
-        lists = scorer.rank(Queries(users), seen, max(KS)).items
+        lists = scorer.rank(holdout.queries.block(mine), seen, max(KS)).items
     return np.concatenate(ranks.gather(lists))

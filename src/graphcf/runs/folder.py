@@ -45,6 +45,7 @@ class RunFolder:
     curves_file = _part("metrics.csv")
     error_file = _part("error.txt")
     checkpoint = _part("checkpoints/last.ckpt")
+    tested_checkpoint = _part("checkpoints/tested.ckpt")
     refit_checkpoint = _part("checkpoints/refit.ckpt")
     model = _part("model")
     code = _part("model-code")

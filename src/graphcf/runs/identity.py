@@ -21,6 +21,8 @@ def separate(config: Config) -> tuple[Settings, Settings]:
         group, name = [*key.split("."), ""][:2]
         if group in _LABELS | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
             continue
+        if group == "members" and not config["blend"]:
+            continue
         if key == "data.encoding":  # A wrong one shows in the data's fingerprint.
             continue
         kind = split if group == "data" and name not in _TRAINING_DATA else training

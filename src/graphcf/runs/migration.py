@@ -16,6 +16,17 @@ BEFORE: dict[str, Any] = {
     "data.exact_ids": True,
     "data.mixed_files": True,
     "data.keep_all": True,
+    "data.rebuys": False,
+    "data.span_days": None,
+    "data.test_users": None,
+    "members": {
+        "_target_": "graphcf.training.blending.Members",
+        "filter": {"_target_": "graphcf.models.GFCF", "rank": None, "low_pass_weight": 0.3},
+        "ease": {"_target_": "graphcf.models.EASE", "ridge": None},
+        "most_filter_work": 1e30,
+        "most_ease_items": 0,
+        "weights": {"model": 0.5, "filter": 0.5},
+    },
     "model.beta1": 0.9,
     "model.beta2": 0.999,
     "model.l2_factor": 1.0,
@@ -79,5 +90,5 @@ def migrated(stored: Config, giver: Callable[[Config, str], str | None] = _named
         for group in groups:
             part = part.get(group) if isinstance(part, dict) else None
         if isinstance(part, dict) and name not in part and (not groups or giver(part, name)):
-            part[name] = value
+            part[name] = copy.deepcopy(value)
     return config | {"format": CONFIG_FORMAT}

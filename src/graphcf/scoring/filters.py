@@ -1,7 +1,7 @@
 """Graph filters: a polynomial of the item graph, plus a projection on its leading vectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +45,11 @@ class FilterScorer(Scorer):
             add_and_turn(filtered, scales, outward, panel, scores[first : first + LANES])
         self._keep_to_islands(scores, histories)
         return scores
+
+    def without_identity(self) -> "FilterScorer":
+        """The same scores for new items, without the constant that marks a user's own."""
+        rest = list(self.coefficients[1:])
+        return replace(self, coefficients=[-sum(rest), *rest])
 
     def _keep_to_islands(self, scores: NDArray, histories: csr_array) -> None:
         """Zero the items that no path joins to a user's, where the basis has left only noise."""
@@ -99,7 +104,7 @@ class FilterScorer(Scorer):
 
     @cached_property
     def _degrees(self) -> NDArray:
-        return np.maximum(self.train.sum(axis=0), 1).astype(np.float32)
+        return np.maximum(self.item_degrees, 1)
 
     @cached_property
     def _projection(self) -> tuple[NDArray, NDArray]:

@@ -16,13 +16,26 @@ _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
 
 class Queries(NamedTuple):
-    """Trained users by row, or -1 for new ones, and the items `added` to each since training."""
+    """Trained users by row, or -1 for new ones, and the items `added` to each since training.
+
+    With `moments`, each is asked as of that many spans before the end of training.
+    """
 
     users: NDArray
     added: csr_array | None = None
+    moments: NDArray | None = None
 
-    def block(self, rows: slice) -> "Queries":
-        return Queries(self.users[rows], None if self.added is None else self.added[rows])
+    def block(self, rows: slice | NDArray) -> "Queries":
+        added, moments = (None if each is None else each[rows] for each in self[1:])
+        return Queries(self.users[rows], added, moments)
+
+
+class Vectors(NamedTuple):
+    """(users, d) and (items, d). Their inner products are the scores, less what is `left_out`."""
+
+    users: NDArray
+    items: NDArray
+    left_out: tuple[str, ...] = ()
 
 
 def rows_of(matrix: csr_array, rows: NDArray) -> csr_array:
@@ -72,14 +85,29 @@ class Scorer:
             top = top_by_score(scores, known, k, bias)
             ranking.items[rows], ranking.scores[rows] = top
 
-        in_blocks(rank_block, len(queries.users))
+        in_blocks(rank_block, len(queries.users), self.block_size)
         ranking.scores[(ranking.scores > 0) & (ranking.scores <= _NO_EVIDENCE)] = 0
         return ranking
 
+    @property
+    def block_size(self) -> int:
+        """How many users to give `scores` at a time."""
+        return 128 if self.train.shape[1] < 2**17 else 32
+
+    @cached_property
+    def item_degrees(self) -> NDArray[np.float32]:
+        return np.bincount(self.train.indices, minlength=self.train.shape[1]).astype(np.float32)
+
     @cached_property
     def _tie_breaks(self) -> NDArray:
-        degrees = np.bincount(self.train.indices, minlength=self.train.shape[1])
-        return (_NO_EVIDENCE * degrees / (degrees.max() + 1)).astype(np.float32)
+        return np.float32(_NO_EVIDENCE) * self.item_degrees / (self.item_degrees.max() + 1)
+
+    def best_sellers(self) -> "Scorer":
+        """For users of whom nothing is known."""
+        return most_popular(self.train)
+
+    def vectors(self) -> Vectors | None:
+        return None
 
     def similarities(self, item: int) -> NDArray:
         """Every item's score for someone who has only this one."""
@@ -100,20 +128,31 @@ class DotScorer(Scorer):
     items: NDArray
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        return self._vectors(queries) @ self.items.T
+        return self.user_vectors(queries) @ self.items.T
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
+        return self.rank_vectors(self.user_vectors(queries), seen, k, bias)
+
+    def rank_vectors(
+        self, users: NDArray, seen: csr_array, k: int, bias: NDArray | None
+    ) -> Ranking:
         bias = np.zeros(len(self.items), np.float32) if bias is None else bias
-        return top_by_product(self._vectors(queries), self._panels, bias, seen, k)
+        return top_by_product(users, self._panels, bias, seen, k)
+
+    def vectors(self) -> Vectors:
+        return Vectors(self.users, self.items)
 
     def similarities(self, item: int) -> NDArray:
         """Cosines."""
-        lengths = np.maximum(np.linalg.norm(self.items, axis=1), 1e-12)
-        return self.items @ self.items[item] / (lengths * lengths[item])
+        return self.unit_items @ self.unit_items[item]
 
-    def _vectors(self, queries: Queries) -> NDArray:
+    @cached_property
+    def unit_items(self) -> NDArray:
+        return self.items / np.maximum(np.linalg.norm(self.items, axis=1, keepdims=True), 1e-12)
+
+    def user_vectors(self, queries: Queries) -> NDArray:
         """A trained vector, moved by as much as the added items move its estimate."""
         vectors = self.users[queries.users] * (queries.users >= 0)[:, None]
         if queries.added is not None and queries.added.nnz:
@@ -156,7 +195,7 @@ class ItemScorer(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class BlendScorer(Scorer):
-    """Two models' scores, each standardised by the user's best unseen items, then mixed."""
+    """The blend of model formats 1 and 2: two scores, standardised by the best unseen items."""
 
     kind = "blend"
     first: Scorer
@@ -164,18 +203,10 @@ class BlendScorer(Scorer):
     weight: float
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        first, second = self.standardised(queries, seen)
-        return self.mix(first, second, self.weight)
-
-    @staticmethod
-    def mix(first: NDArray, second: NDArray, weight: float) -> NDArray:
-        return first + np.float32(weight) * (second - first)
-
-    def standardised(self, queries: Queries, seen: csr_array) -> list[NDArray]:
-        both = [scorer.scores(queries, seen) for scorer in (self.first, self.second)]
-        for scores in both:
+        first, second = (scorer.scores(queries, seen) for scorer in (self.first, self.second))
+        for scores in (first, second):
             top = np.ma.masked_invalid(top_by_score(scores, seen, _BLEND_DEPTH).scores)
             scores -= top.mean(axis=1, keepdims=True).filled(0).astype(np.float32)
             deviation = top.std(axis=1, keepdims=True).filled(0).astype(np.float32)
             scores /= np.where(deviation > 0, deviation, 1)
-        return both
+        return first + np.float32(self.weight) * (second - first)

@@ -13,7 +13,7 @@ from graphcf.errors import UserError
 from graphcf.output import atomic
 from graphcf.scoring.scorers import Scorer
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,7 @@ def _write_scorer(scorer: Scorer, folder: Path, name: str) -> dict[str, Any]:
 def _read_scorer(description: dict[str, Any], train: csr_array, folder: Path, name: str) -> Scorer:
     values: dict[str, Any] = {key: value for key, value in description.items() if key != "kind"}
     for key, value in values.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and "kind" in value:
             values[key] = _read_scorer(value, train, folder, f"{name}.{key}")
         elif value == "array":
             values[key] = np.load(folder / f"{name}.{key}.npy")

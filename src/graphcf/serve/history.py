@@ -81,9 +81,7 @@ def _wanted(read: Log, reading: dict[str, Any]) -> np.ndarray:
         lowest = (
             0.0 if read.ratings is None else meaning.lowest_like(read.ratings, read.rating_column)
         )
-    is_wanted = np.ones(len(pairs), bool)
-    for unwanted in meaning.returns(pairs) + meaning.dislikes(pairs, lowest):
-        is_wanted &= ~unwanted.rows
-    if count := np.count_nonzero(~is_wanted):
+    rows, counts = meaning.unwanted(pairs, lowest)
+    if count := sum(counts.values()):
         log.warning("%d history rows are dislikes or returns, and count only as seen.", count)
-    return is_wanted
+    return ~rows

@@ -24,7 +24,7 @@ from graphcf.errors import UserError, suggest
 from graphcf.kernels.ranking import top_by_score
 from graphcf.output import atomic, write_text
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.scorers import DotScorer, Queries, most_popular, rows_of
+from graphcf.scoring.scorers import DotScorer, Queries, Scorer, rows_of
 from graphcf.scoring.store import SavedModel
 from graphcf.serve.history import History, read_history
 
@@ -101,15 +101,17 @@ class Recommender:
 
     def export(self, folder: str | Path) -> None:
         """Write vectors whose inner products are the scores, and their ids in row order."""
-        scorer = self.saved.scorer
-        if not isinstance(scorer, DotScorer):
+        if (found := self.saved.scorer.vectors()) is None:
             raise UserError(
                 f"{self.saved.name} scores from item-to-item weights and has no vectors to export. "
                 "Use recommend, or train a model such as lightgcn."
             )
+        if found.left_out:
+            note = "These vectors leave out the blend's %s, so their lists differ from recommend's."
+            log.warning(note, ", ".join(found.left_out))
         for name, vectors, ids in (
-            ("users", scorer.users, self.saved.user_ids),
-            ("items", scorer.items, self.saved.item_ids),
+            ("users", found.users, self.saved.user_ids),
+            ("items", found.items, self.saved.item_ids),
         ):
             with atomic(Path(folder, f"{name}.npy")) as draft, draft.open("wb") as stream:
                 np.save(stream, vectors)
@@ -134,10 +136,12 @@ class Recommender:
         self, names: list[str], new: History | None, k: int, bias: NDArray, include_seen: bool
     ) -> pa.Table:
         rows, added = self._users.rows(names), None
-        seen, trained = rows_of(self._history, rows), np.where(rows < self._trained_users, rows, -1)
+        seen, trained = rows_of(self._barred, rows), np.where(rows < self._trained_users, rows, -1)
         if new is not None:
             new_rows = new.users.rows(names)
             added, seen = rows_of(new.wanted, new_rows), seen + rows_of(new.seen, new_rows)
+            if self.reading.get("rebuys"):
+                seen = seen > added
         if (rows != trained).any():
             # Users who were held out or filtered away entirely still have a history to fold in.
             stored = rows_of(self._wanted, np.where(trained < 0, rows, -1))
@@ -192,8 +196,10 @@ class Recommender:
         return texts_of(ids)
 
     @cached_property
-    def _history(self) -> csr_array:
-        return self.saved.history[:, : self._trained_items]
+    def _barred(self) -> csr_array:
+        """What each user is never offered. With re-buys, that is what they disliked or returned."""
+        history = self.saved.history[:, : self._trained_items]
+        return history > self._wanted if self.reading.get("rebuys") else history
 
     @cached_property
     def _wanted(self) -> csr_array:
@@ -204,8 +210,8 @@ class Recommender:
         return pa.array(self.saved.item_ids, pa.string())
 
     @cached_property
-    def _popular(self) -> DotScorer:
-        return most_popular(self.saved.scorer.train)
+    def _popular(self) -> Scorer:
+        return self.saved.scorer.best_sellers()
 
 
 def load(run: str | Path) -> Recommender:

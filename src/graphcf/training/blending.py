@@ -1,49 +1,108 @@
-"""Mixing a model's scores with GF-CF's."""
+"""Fitting a blend: which members the data can afford, and their weights."""
 
 import logging
+from dataclasses import dataclass, field
+from typing import Literal
 
-import numpy as np
-
+from graphcf.errors import UserError, suggest
 from graphcf.evaluation.holdout import Holdout
-from graphcf.evaluation.metrics import KS
-from graphcf.kernels.ranking import top_by_score
-from graphcf.kernels.threads import in_blocks
-from graphcf.models import GFCF
-from graphcf.scoring.scorers import BlendScorer, Queries, Scorer
+from graphcf.evaluation.regression import fitted_weights
+from graphcf.models import Ranker
+from graphcf.models.training_free import TrainingFree
+from graphcf.scoring.filters import FilterScorer
+from graphcf.scoring.mix import OWN, SALES, MixScorer
+from graphcf.scoring.scorers import DotScorer, Scorer
+from graphcf.settings import Configurable, Weight, Whole
 from graphcf.training.datamodule import DataModule
-from graphcf.training.recipe import Fitted, Recipe
 
 log = logging.getLogger(__name__)
 
-WEIGHTS = tuple(step / 10 for step in range(11))
+_MOST_USERS = 5000  # in the regression
+_OTHERS = "filter", "ease"
+_SIGNALS = "model", *_OTHERS, "popularity", "recent_items", *SALES, *OWN
 
 
-def blended(fitted: Fitted, recipe: Recipe, data: DataModule) -> Fitted:
-    if not recipe.blend:
-        return fitted
-    graph_filter, weight = GFCF(), recipe.blend
-    graph_filter.build(data.graph)
-    first, second = fitted.scorer, graph_filter.scorer()
-    if weight == "auto" and not data.parts.valid.nnz:
-        log.warning("There is no validation part to choose the blend on, so it is half and half.")
-        weight = 0.5
-    if isinstance(weight, str):
-        holdout = Holdout(data.parts, "valid", data.valid_users)
-        weight = best_weight(first, second, holdout, recipe.monitor)
-        log.info("On validation, GF-CF's best share of the blend is %g.", weight)
-    return fitted._replace(scorer=BlendScorer(first.train, first, second, weight))
+class Members(Configurable):
+    """What a model is blended with. `weights` are where the regression starts."""
+
+    section = "members."
+
+    filter: TrainingFree
+    ease: TrainingFree
+    most_filter_work: Weight
+    most_ease_items: Whole
+    weights: dict[str, float]
+
+    def check(self) -> None:
+        for name in self.weights.keys() - set(_SIGNALS):
+            raise UserError(f"A blend has no signal '{name}'.{suggest(name, _SIGNALS)}")
+
+    def too_costly(self, data: DataModule) -> dict[str, str]:
+        """The members whose cost grows with the square of the data, where that is too much."""
+        (users, items, pairs), reasons = data.pairs.counts(), {}
+        if (work := users * pairs * getattr(self.filter, "order", 1)) > self.most_filter_work:
+            reasons["filter"] = (
+                f"users x pairs x order is {work:.2g}, over "
+                f"members.most_filter_work={self.most_filter_work:g}"
+            )
+        if items > self.most_ease_items:
+            reasons["ease"] = (
+                f"{items:,} items, over members.most_ease_items={self.most_ease_items}"
+            )
+        return reasons
 
 
-def best_weight(first: Scorer, second: Scorer, holdout: Holdout, monitor: str) -> float:
-    """The second scorer's weight that does best on validation. Users are scored just once."""
-    blend = BlendScorer(first.train, first, second, 0)
-    lists = np.empty((len(WEIGHTS), len(holdout.users), max(KS)), np.int32)
+@dataclass
+class Blend:
+    """One job's blend. Its first use settles the weights, and refits keep them."""
 
-    def rank(rows: slice) -> None:
-        seen = holdout.seen[rows]
-        one, other = blend.standardised(Queries(holdout.users[rows]), seen)
-        for index, weight in enumerate(WEIGHTS):
-            lists[index, rows] = top_by_score(blend.mix(one, other, weight), seen, max(KS)).items
+    members: Members
+    share: float | Literal["auto"]
+    left_out: dict[str, str] = field(default_factory=dict)
+    weights: dict[str, float] = field(default_factory=dict)
 
-    in_blocks(rank, len(holdout.users))
-    return WEIGHTS[int(np.argmax([holdout.curves(each)[monitor] for each in lists]))]
+    def around(self, model: Ranker, scorer: Scorer, data: DataModule) -> Scorer:
+        """The model's scorer, with the other members fitted on the same pairs."""
+        if not self.share:
+            return scorer
+        split, is_first = data.parts, not self.weights
+        if is_first:
+            self.weights = self._usual_weights(model, scorer, data)
+        others = {name: self._fitted(name, data) for name in _OTHERS if self.weights.get(name)}
+
+        def mix() -> MixScorer:
+            # A member without weight would only cost time.
+            used = {name: each for name, each in others.items() if self.weights[name]}
+            weights = {n: w for n, w in self.weights.items() if n in used or n not in _OTHERS}
+            edges, ages = split.visits or (None, None)
+            return MixScorer(split.train, edges, ages, weights, scorer, **used)
+
+        if is_first and self.share == "auto":
+            if split.valid.nnz:
+                self.weights |= fitted_weights(mix(), Holdout(split, "valid", _MOST_USERS))
+            else:
+                log.info("There is no validation part, so the blend keeps members.weights.")
+        return mix()
+
+    def _usual_weights(self, model: Ranker, scorer: Scorer, data: DataModule) -> dict[str, float]:
+        if self.share != "auto":
+            return {"model": round(1 - self.share, 9), "filter": self.share}
+        self.left_out, visits = self.members.too_costly(data), data.parts.visits
+        names = ["model", "popularity"]
+        for name in reversed(_OTHERS):
+            if name not in self.left_out and type(getattr(self.members, name)) is not type(model):
+                names.insert(1, name)
+        if is_dated := visits is not None and visits.ages is not None:
+            names += [*SALES] + ["recent_items"] * (type(scorer) is DotScorer)
+        if data.parts.rebuys:
+            names += OWN if is_dated else OWN[:2]
+        usual = {name: self.members.weights.get(name, 0.0) for name in names}
+        # Recent sales stand in for all-time popularity, which then only corrects them.
+        usual["popularity"] -= sum(usual.get(name, 0) for name in SALES) * 0.75
+        return usual
+
+    def _fitted(self, name: str, data: DataModule) -> Scorer:
+        member: Ranker = getattr(self.members, name)
+        member.build(data.graph)
+        scorer = member.scorer()
+        return scorer.without_identity() if isinstance(scorer, FilterScorer) else scorer

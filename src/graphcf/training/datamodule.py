@@ -29,6 +29,7 @@ class DataModule(Dataset, LightningDataModule):
     steps_per_epoch: Count = 40
     edge_power: Unit = 0.0
     valid_users: Count | None = 10_000
+    test_users: Count | None = 60_000
 
     @cached_property
     def graph(self) -> Graph:
@@ -53,7 +54,7 @@ class DataModule(Dataset, LightningDataModule):
         )
 
     def test_dataloader(self) -> "OneBatch | list[DataLoader]":
-        return OneBatch(Holdout(self.parts, "test")) if self.parts.test.nnz else []
+        return OneBatch(Holdout(self.parts, "test", self.test_users)) if self.parts.test.nnz else []
 
 
 class OneBatch:

@@ -24,6 +24,7 @@ from graphcf.ranks import Ranks
 from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Count, Unit, Whole, checked
 from graphcf.training import hardware, memory
+from graphcf.training.blending import Members
 from graphcf.training.checkpoints import AtomicIO, Checkpoints
 from graphcf.training.curves import Curves
 from graphcf.training.datamodule import DataModule
@@ -61,6 +62,7 @@ class Recipe(Configurable):
     monitor: Literal[CURVES]  # type: ignore[valid-type]
     patience: Count | None
     blend: Unit | Literal["auto"]
+    members: Members
     refit: bool | None
     capture: bool | None
     trainer: dict[str, Any] = field(default_factory=dict)

@@ -3,9 +3,11 @@
 import logging
 import platform
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -13,14 +15,13 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
 from graphcf.data.split import Split
-from graphcf.evaluation.holdout import CURVES, Holdout, Scores
+from graphcf.evaluation.holdout import CURVES, Holdout, Scores, baselines
 from graphcf.models import Ranker
 from graphcf.models.ranking import rank_holdout
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.scorers import BlendScorer, most_popular
 from graphcf.scoring.store import SavedModel
-from graphcf.training.blending import blended
+from graphcf.training.blending import Blend
 from graphcf.training.checkpoints import require_same_data
 from graphcf.training.curves import Curves
 from graphcf.training.datamodule import DataModule
@@ -47,72 +48,105 @@ def run(
     logger, status = make_logger() if writes else None, "failed"
     try:
         curves = Curves(folder.curves_file if writes else None, logger)
-        fitted = recipe.fit(model, data, folder.checkpoint, curves, None, callbacks)
-        start = time.perf_counter()
-        fitted = blended(fitted, recipe, data)
-        trained, start = curves.seconds + time.perf_counter() - start, time.perf_counter()
-        valid, test = score(fitted, split, "valid"), score(fitted, split, "test")
-        popular = score(Fitted(most_popular(split.train)), split, "test")
-        seconds = {"load": loaded, "train": trained, "eval": time.perf_counter() - start}
+        stages = _Stages(recipe, make_model, Blend(recipe.members, recipe.blend))
+        fitted = stages.first(model, data, folder.checkpoint, curves, callbacks)
+        with stages.timed("eval"):
+            valid = score(fitted, data, "valid")
         if not fitted.steps:
             curves.rows[0] |= {f"valid/{k}": v for k, v in valid.overall.items() if k in CURVES}
         curves.publish()
-        result = _result(recipe, split, fitted, valid, test, popular) | {"seconds": seconds}
-        if isinstance(blend := fitted.scorer, BlendScorer):
-            shares = round(1 - blend.weight, 9), blend.weight
-            result["members"] = dict(zip((type(model).__name__, "GFCF"), shares, strict=True))
+        result = _result(recipe, split, fitted, stages.blend) | {"valid": valid.overall}
+        if (tested := data.with_validation_in_train()) is not data:
+            log.info("Training again up to the test span, so that the test is of a fresh model.")
+            fitted = stages.again(tested, folder.tested_checkpoint, "train")
+        with stages.timed("eval"):
+            test = score(fitted, tested, "test")
+            result["test"] = test.overall
+            for name, scorer in baselines(tested.parts).items():
+                result[name] = score(Fitted(scorer), tested, "test").overall
+        result["data"]["test"] = tested.parts.test.nnz
+        result["split"] = data.described() | _newcomers(tested.parts, test)
         refit = data.preset is None if recipe.refit is None else recipe.refit
-        result["refitted"] = bool(refit and split.train.nnz < len(data.pairs))
+        is_partial = split.train.nnz < len(data.pairs) or split.valid.nnz or split.test.nnz
+        result["refitted"] = bool(refit and is_partial)
         if result["refitted"]:
-            start, data = time.perf_counter(), data.with_everything_in_train()
-            fitted = _refit(recipe, make_model(), data, folder, fitted)
-            seconds["refit"] = time.perf_counter() - start
+            note = "Refitting on all %s pairs, so that the saved model ignores none."
+            log.info(note, f"{len(data.pairs):,}")
+            tested = data.with_everything_in_train()
+            fitted = stages.again(tested, folder.refit_checkpoint, "refit")
+        result["seconds"] = {"load": loaded} | stages.seconds
         if logger is not None:
             logger.log_metrics({f"test/{name}": value for name, value in test.overall.items()})
         if writes:
             arrays = {"per_user": test.per_user, "per_item": test.per_item} if test.overall else {}
-            folder.finish(_saved(recipe.name, fitted, data), arrays, result)
+            folder.finish(_saved(recipe.name, fitted, tested), arrays, result)
         status = "success"
     finally:
         if logger is not None:
             logger.finalize(status)
 
 
-def score(fitted: Fitted, split: Split, part: Literal["valid", "test"]) -> Scores:
-    if not getattr(split, part).nnz:
+def score(fitted: Fitted, data: DataModule, part: Literal["valid", "test"]) -> Scores:
+    if not getattr(data.parts, part).nnz:
         return Scores()
-    holdout = Holdout(split, part)
+    holdout = Holdout(data.parts, part, data.test_users)
     return holdout.scores(rank_holdout(fitted.scorer, holdout, fitted.device))
 
 
-def _refit(
-    recipe: Recipe, model: Ranker, data: DataModule, folder: RunFolder, chosen: Fitted
-) -> Fitted:
-    """The same schedule on all the data, up to the chosen epoch and with the chosen blend."""
-    log.info(
-        "Refitting on all %s pairs, so that the saved model ignores none.", f"{len(data.pairs):,}"
-    )
-    fitted = recipe.fit(model, data, folder.refit_checkpoint, Curves(), chosen.epoch)
-    weight = chosen.scorer.weight if isinstance(chosen.scorer, BlendScorer) else 0
-    return blended(fitted, replace(recipe, blend=weight), data)
+@dataclass
+class _Stages:
+    """A job's fits. Later ones see more pairs, and keep the first's epoch and blend weights."""
+
+    recipe: Recipe
+    make_model: Callable[[], Ranker]
+    blend: Blend
+    seconds: dict[str, float] = field(default_factory=dict)
+    epoch: int = 0
+
+    def first(
+        self,
+        model: Ranker,
+        data: DataModule,
+        checkpoint: Path,
+        curves: Curves,
+        callbacks: Sequence[Callback],
+    ) -> Fitted:
+        fitted = self.recipe.fit(model, data, checkpoint, curves, None, callbacks)
+        # The curves also count the time before a resume.
+        self.epoch, self.seconds["train"] = fitted.epoch, curves.seconds
+        with self.timed("train"):
+            return fitted._replace(scorer=self.blend.around(model, fitted.scorer, data))
+
+    def again(self, data: DataModule, checkpoint: Path, clock: str) -> Fitted:
+        with self.timed(clock):
+            model = self.make_model()
+            fitted = self.recipe.fit(model, data, checkpoint, Curves(), self.epoch)
+            return fitted._replace(scorer=self.blend.around(model, fitted.scorer, data))
+
+    @contextmanager
+    def timed(self, clock: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[clock] = self.seconds.get(clock, 0) + time.perf_counter() - start
 
 
-def _result(
-    recipe: Recipe, split: Split, fitted: Fitted, valid: Scores, test: Scores, popular: Scores
-) -> dict[str, Any]:
+def _newcomers(split: Split, test: Scores) -> dict[str, int]:
+    scored = len(test.per_user.get("user", ()))
+    return {"scored_users": scored, "new_users": split.new_users, "new_items": split.new_items}
+
+
+def _result(recipe: Recipe, split: Split, fitted: Fitted, blend: Blend) -> dict[str, Any]:
     packages = "graphcf", "torch", "pytorch-lightning", "numba", "numpy"
     is_gpu = fitted.device.type == "cuda"
     return {
         "model": recipe.name,
         "dataset": recipe.dataset,
         "seed": recipe.seed,
-        "valid": valid.overall,
-        "test": test.overall,
-        "popularity": popular.overall,
         "data": split.counts | split.fingerprints,
         "steps": fitted.steps,
         "best_epoch": fitted.epoch,
-        "blend": fitted.scorer.weight if isinstance(fitted.scorer, BlendScorer) else 0,
+        "blend": recipe.blend,
+        **({"members": blend.weights, "left_out": blend.left_out} if recipe.blend else {}),
         "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
         "device": torch.cuda.get_device_name(fitted.device) if is_gpu else fitted.device.type,
         "ranks": Ranks.planned(recipe.trainer).count,

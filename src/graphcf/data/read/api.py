@@ -22,12 +22,13 @@ def read_log(
     need_rating: bool = False,
     need_time: bool = False,
     with_values: bool = False,
+    with_time: bool = False,
     **options: Any,
 ) -> Log:
     """Read interactions from a file, folder, glob, data frame, Arrow table or sparse matrix.
 
     A column is a name in any case or a position from 0; by default it is found by its usual
-    names. `with_values` reads ratings and quantities where there are any.
+    names. `with_values` reads ratings and quantities where there are any, and `with_time` times.
     `options` go to `Request`.
     """
     from graphcf.data.read.interactions import build_log
@@ -41,7 +42,8 @@ def read_log(
     needed = tuple(role for role in chosen if needs.get(role, True))
     optional: tuple[str, ...] = ("rating", "quantity") if with_values else ()
     chosen["quantity"] = quantity
-    if need_time and time_of_day is not False:
+    optional += ("time",) * with_time
+    if (need_time or with_time) and time_of_day is not False:
         chosen["time_of_day"], optional = time_of_day, (*optional, "time_of_day")
     request = Request(chosen, needed, optional, **options)
     return build_log(read_tables(source, request), request)

@@ -125,12 +125,13 @@ class Request:
                     f"Column {position} of {source} cannot be both the {first} and the {role}. "
                     + self._remedy(first if self.chosen[first] is None else role)
                 )
-        taken = set(found.values())
         for role in self.optional:
+            taken = set(found.values())
             if header is not None:
                 is_there = bool(set(self.matches(role, header)) - taken)
             else:
-                is_there = role == "rating" and width > 2 and taken <= {0, 1, 3}
+                place = list(self.chosen).index(role)
+                is_there = place < min(width, 4) and taken <= {0, 1, 2, 3} - {place}
             if role not in found and is_there:
                 found[role] = self._position(role, header, width, source)
         return {role: at for role, at in found.items() if self.wants(role)}

@@ -157,6 +157,7 @@ def build_log(tables: list[Table], request: Request) -> Log:
         account.kept,
         **{_VALUES[role]: column[account.kept] for role, column in values.items()},
         rating_column=tables[0].labels.get("rating") if tables else None,
+        time_column=tables[0].labels.get("time") if tables else None,
         unusable=log_of(unusable) if unusable.any() else None,
         dropped=dropped,
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),

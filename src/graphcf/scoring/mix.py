@@ -1,0 +1,146 @@
+"""The blend's scorer: a weighted sum of signals. docs/methods/blend.md lists them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.kernels.ranking import Ranking
+from graphcf.scoring.scorers import DotScorer, Queries, Scorer, Vectors
+from graphcf.scoring.visits import VisitScorer
+
+# The spans after which a visit counts half.
+SALES = {"recent_sales": 0.7, "latest_sales": 0.15}
+_RECENT_ITEMS, _BOUGHT_LATELY = 0.5, 3.0
+OWN = "bought", "times_bought", "bought_lately"
+
+
+@dataclass(frozen=True, eq=False)
+class MixScorer(VisitScorer):
+    """It has the signals that `weights` names. Each is on a scale that suits a softmax."""
+
+    kind = "mix"
+    weights: dict[str, float]
+    model: Scorer
+    filter: Scorer | None = None
+    ease: Scorer | None = None
+
+    def signals(self, queries: Queries, seen: csr_array) -> list[NDArray]:
+        """Each as (users, items), in the order of the weights."""
+        found = self._from_matrices(queries, seen) | self._popularities(queries.moments)
+        found |= {name: cells.toarray() for name, cells in self._repeats(queries).items()}
+        if dot := self._dot:
+            found |= {name: users @ dot.items.T for name, users in self._tastes(queries).items()}
+        return [np.broadcast_to(found[name], seen.shape) for name in self.weights]
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        total = np.zeros(seen.shape, np.float32)
+        if self._dot:
+            np.matmul(self._sum(self._tastes(queries)), self._dot.items.T, out=total)
+        total += self._sum(self._popularities(queries.moments))
+        for name, signal in self._from_matrices(queries, seen).items():
+            total += np.multiply(signal, self.weights[name], out=signal)
+        if repeats := self._repeats(queries):
+            cells = self._sum(repeats).tocoo()
+            total[cells.coords] += cells.data
+        return total
+
+    def rank(
+        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
+    ) -> Ranking:
+        if not self._dot or self._beyond_vectors or queries.moments is not None:
+            return super().rank(queries, seen, k, bias)
+        bias = self._item_bias if bias is None else self._item_bias + bias
+        return self._dot.rank_vectors(self._sum(self._tastes(queries)), seen, k, bias)
+
+    def similarities(self, item: int) -> NDArray:
+        return self.model.similarities(item)
+
+    def vectors(self) -> Vectors | None:
+        """The last column holds the items' popularity."""
+        if not self._dot:
+            return None
+        users = self._sum(self._tastes(Queries(np.arange(self.train.shape[0]))))
+        users = np.pad(users, ((0, 0), (0, 1)), constant_values=1)
+        return Vectors(
+            users, np.column_stack([self._dot.items, self._item_bias]), self._beyond_vectors
+        )
+
+    def _sum(self, signals: dict[str, Any]) -> Any:
+        return sum(np.float32(self.weights[name]) * each for name, each in signals.items())
+
+    def _tastes(self, queries: Queries) -> dict[str, NDArray]:
+        """Vectors of (users, d), scaled so that each one's scores have a deviation of 1."""
+        assert self._dot is not None
+        found = {"model": self._dot.user_vectors(queries)}
+        if "recent_items" in self.weights:
+            owned = self.owned(queries)
+            users, last_visit = owned.items.tocoo().row, np.full(len(queries.users), np.inf)
+            np.minimum.at(last_visit, users, owned.age)
+            fading = 0.5 ** ((owned.age - last_visit[users]) / _RECENT_ITEMS)
+            found["recent_items"] = owned.valued(fading) @ self._dot.unit_items
+        return {
+            name: users / _root(np.vecdot(users @ self._item_covariance, users))
+            for name, users in found.items()
+        }
+
+    def _from_matrices(self, queries: Queries, seen: csr_array) -> dict[str, NDArray]:
+        """asinh(score / the user's root mean square), as these scores have a long tail."""
+        found = {}
+        for name in self._matrices:
+            scores = np.require(getattr(self, name).scores(queries, seen), np.float32, "W")
+            scores /= _root(np.vecdot(scores, scores) / scores.shape[1])
+            found[name] = np.arcsinh(scores, out=scores)
+        return found
+
+    def _popularities(self, moments: NDArray | None) -> dict[str, NDArray]:
+        return self._popularities_now if moments is None else self._log_counts(moments)
+
+    def _log_counts(self, moments: NDArray | None) -> dict[str, NDArray]:
+        counts = {"popularity": self.item_degrees[None]} if "popularity" in self.weights else {}
+        for name in filter(self.weights.__contains__, SALES):
+            counts[name] = self.sales(lambda age: 0.5 ** (age / SALES[name]), moments)  # noqa: B023
+        return {name: np.log(0.1 + count) for name, count in counts.items()}
+
+    def _repeats(self, queries: Queries) -> dict[str, csr_array]:
+        if "bought" not in self.weights:
+            return {}
+        owned = self.owned(queries)
+        values = owned.visits > 0, np.log1p(owned.visits), 0.5 ** (owned.age / _BOUGHT_LATELY)
+        return {n: owned.valued(v) for n, v in zip(OWN, values, strict=True) if n in self.weights}
+
+    @property
+    def _dot(self) -> DotScorer | None:
+        return self.model if type(self.model) is DotScorer else None
+
+    @property
+    def _matrices(self) -> list[str]:
+        names = ["model"] * (self._dot is None) + ["filter", "ease"]
+        return [name for name in names if name in self.weights]
+
+    @property
+    def _beyond_vectors(self) -> tuple[str, ...]:
+        return *self._matrices, *filter(self.weights.__contains__, OWN)
+
+    @cached_property
+    def _popularities_now(self) -> dict[str, NDArray]:
+        return self._log_counts(None)
+
+    @cached_property
+    def _item_bias(self) -> NDArray:
+        none = np.zeros((1, self.train.shape[1]), np.float32)
+        return (none + self._sum(self._popularities_now))[0]
+
+    @cached_property
+    def _item_covariance(self) -> NDArray:
+        assert self._dot is not None
+        centred = self._dot.items - self._dot.items.mean(axis=0)
+        return centred.T @ centred / len(centred)
+
+
+def _root(squares: NDArray) -> NDArray:
+    """As a column to divide by. Scores that are all alike stay as they are."""
+    return np.sqrt(np.where(squares > 1e-30, squares, 1))[:, None]

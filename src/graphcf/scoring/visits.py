@@ -1,0 +1,124 @@
+"""Scorers that know when, and how often, each training pair was chosen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.kernels.ranking import Ranking
+from graphcf.scoring.scorers import DotScorer, Queries, Scorer, rows_of
+
+Fade = Callable[[NDArray], NDArray]  # from ages in spans to weights
+
+
+class Owned(NamedTuple):
+    """Some users' own `items`. For each cell, its number of `visits` and the last one's `age`."""
+
+    items: csr_array
+    visits: NDArray
+    age: NDArray
+
+    def valued(self, values: NDArray) -> csr_array:
+        items = self.items
+        return csr_array((values.astype(np.float32), items.indices, items.indptr), items.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class VisitScorer(Scorer):
+    """`edges` and `ages` are a split's `Visits`. Items added later count as just chosen."""
+
+    edges: NDArray | None
+    ages: NDArray | None
+
+    def sales(self, fade: Fade, moments: NDArray | None = None) -> NDArray:
+        """Each item's faded visits, as (1, items), or as (len(moments), items) up to each."""
+        ages, by_item = self._sales_by_age
+        distinct, rows = np.unique([np.float32(0)] if moments is None else moments, False, True)
+        since = ages[:, None] - distinct
+        return (by_item @ (fade(since.clip(0)) * (since >= 0)).astype(np.float32)).T[rows]
+
+    def owned(self, queries: Queries) -> Owned:
+        numbered, visits, ages = self._by_edge
+        cells = rows_of(numbered, queries.users)
+        if queries.added is not None:
+            cells = cells.maximum(queries.added.astype(np.int32) * len(visits))
+        age = ages[cells.data - 1]
+        if queries.moments is not None:
+            age = (age - queries.moments.repeat(np.diff(cells.indptr))).clip(0)
+        return Owned(cells, visits[cells.data - 1], age)
+
+    def rank(
+        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
+    ) -> Ranking:
+        if queries.moments is None:
+            return super().rank(queries, seen, k, bias)
+        order = np.argsort(queries.moments)  # Then a block's users share their few moments.
+        items, scores = super().rank(queries.block(order), seen[order], k, bias)
+        return Ranking(items[np.argsort(order)], scores[np.argsort(order)])
+
+    def best_sellers(self) -> Scorer:
+        if self.ages is None:
+            return super().best_sellers()
+        return BestSellers(self.train, self.edges, self.ages)
+
+    @cached_property
+    def _sales_by_age(self) -> tuple[NDArray, csr_array]:
+        """The distinct ages, and the visits at each as (items, ages)."""
+        assert self.ages is not None
+        ages, columns = np.unique(self.ages, return_inverse=True)
+        cells, ones = (self.train.indices[self.edges], columns), np.ones(len(columns), np.float32)
+        return ages, csr_array((ones, cells), (self.train.shape[1], len(ages)))
+
+    @cached_property
+    def _by_edge(self) -> tuple[csr_array, NDArray, NDArray]:
+        """The pairs numbered from 1, their visits and last ages. One more stands for added ones."""
+        assert self.edges is not None
+        train, count = self.train, self.train.nnz
+        numbers = np.arange(1, count + 1, dtype=np.int32)
+        ages = np.zeros(count + 1, np.float32)
+        if self.ages is not None:
+            ages[:count] = self.ages.max()
+            np.minimum.at(ages, self.edges, self.ages)
+        visits = np.maximum(np.bincount(self.edges, minlength=count + 1), 1)
+        return csr_array((numbers, train.indices, train.indptr), train.shape), visits, ages
+
+
+@dataclass(frozen=True, eq=False)
+class BestSellers(VisitScorer):
+    """Each item's visits within the last span. Below 1, all-time best-sellers break the ties."""
+
+    kind = "best_sellers"
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        counts = self._counts(queries.moments)
+        return np.broadcast_to(counts, (len(queries.users), counts.shape[1])).copy()
+
+    def rank(
+        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
+    ) -> Ranking:
+        if queries.moments is not None:
+            return super().rank(queries, seen, k, bias)
+        return self._now.rank_vectors(np.ones((len(queries.users), 1)), seen, k, bias)
+
+    @cached_property
+    def _now(self) -> DotScorer:
+        return DotScorer(self.train, np.empty((0, 1)), self._counts(None).T)
+
+    def _counts(self, moments: NDArray | None) -> NDArray:
+        degrees = self.item_degrees
+        return self.sales(lambda age: age < 1 - 1e-4, moments) + degrees / (2 * degrees.max())
+
+
+@dataclass(frozen=True, eq=False)
+class BuyAgain(VisitScorer):
+    """A user's own items by their number of visits, the latest first among equals."""
+
+    kind = "buy_again"
+
+    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        owned = self.owned(queries)
+        return owned.valued(owned.visits + 0.5 / (1 + owned.age)).toarray()

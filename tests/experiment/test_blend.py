@@ -1,0 +1,123 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cli, read_csv, result, seasonal_log, train, write_dated
+
+import graphcf
+from graphcf.experiment.config import compose
+
+ROWS = seasonal_log()
+QUICK = {"trainer.max_epochs": 4, "data.steps_per_epoch": 4, "model.encoder.width": 16}
+
+
+def run_on(rows, *settings, run="run", **options):
+    quick = [f"{key}={value}" for key, value in QUICK.items()]
+    path = write_dated(f"{run}.csv", rows, **options)
+    return train("data=file", f"data.path={path}", *quick, *settings, run=run)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dated")
+    graphcf.fit(write_dated(folder / "log.csv", ROWS), out=folder / "run", settings=QUICK)
+    return folder / "run"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [("data=file", "blend"), ("data=file model=ncl", "ncl"), ("data=ml100k", "ncl"), ("", "ncl")],
+)
+def test_only_a_file_with_no_model_gets_the_blend(arguments, name):
+    config, _ = compose(arguments.split())
+    assert (config["name"], bool(config["blend"])) == (name, name == "blend")
+
+
+def test_it_follows_seasons_and_tastes(run):
+    scores = {part: result(run)[part]["ndcg@10"] for part in ("test", "recent", "popularity")}
+    assert scores["test"] > 1.5 * scores["recent"] and scores["recent"] > 2 * scores["popularity"]
+
+
+def test_the_printed_recall_is_that_of_lists_made_before_the_test_span(capsys):
+    run = run_on([*ROWS, ("late", "i1", 199)], "refit=false")
+    printed = capsys.readouterr().out
+    for text in ("Weights: model", "recent best-sellers", "last 30 days, from 2024-06-19"):
+        assert text in printed
+    assert "New in the test: 1 users" in printed and "set data.rebuys=true" in printed
+    log = pd.DataFrame(ROWS, columns=["user", "item", "day"])
+    own, later = (log[(log.day < 170) == x].groupby("user").item.agg(set) for x in (True, False))
+    lists = graphcf.load(run).recommend(k=80, include_seen=True).to_pandas().groupby("user").item
+    recalls = []
+    for user, items in later.items():
+        top = [item for item in lists.get_group(user) if item not in own[user]][:10]
+        recalls += [len(items & set(top)) / len(items - own[user])] if items - own[user] else []
+    assert np.mean(recalls) == pytest.approx(result(run)["test"]["recall@10"])
+
+
+def test_the_test_span_changes_no_weight(run):
+    shuffled = [(u, f"i{(int(i[1:]) + 1) % 80}" if day >= 170 else i, day) for u, i, day in ROWS]
+    other = result(run_on(shuffled))
+    assert other["members"] == result(run)["members"] and other["test"] != result(run)["test"]
+
+
+def test_fold_in_similar_export_and_strangers(run, capsys):
+    model = graphcf.load(run)
+    folded = model.recommend("new", 3, history={"new": ["i1", "i5", "i9"]}).to_pylist()
+    assert [(int(row["item"][1:]) % 4, row["source"]) for row in folded] == [(1, "fold-in")] * 3
+    assert {int(item[1:]) % 4 for item in model.similar("i5", 4)["item"].to_pylist()} == {1}
+    recent = pd.Series([item for _, item, day in set(ROWS) if day >= 170]).value_counts()
+    top = model.recommend("stranger", 1).to_pylist()[0]
+    assert (recent[top["item"]], int(top["score"]), top["source"]) == (
+        *[recent.max()] * 2,
+        "popular",
+    )
+    cli("export", run_on(ROWS, "data.valid_share=0"), "--out", "vectors")
+    assert "leave out the blend's filter, ease" in capsys.readouterr().err
+    assert np.load("vectors/users.npy").shape == (150, 17)
+
+
+def test_rebuys_are_offered_and_scored_but_returns_are_not_offered():
+    staples = [(f"u{u}", f"i{u % 80}", day, 1) for u in range(150) for day in range(u % 9, 200, 9)]
+    rows = [(*row, 1) for row in ROWS] + staples + [("u1", "i2", 5, 1), ("u1", "i2", 6, -1)]
+    run = run_on(rows, "data.rebuys=true", header=("user", "item", "date", "quantity"))
+    scores, model = result(run), graphcf.load(run)
+    assert scores["test"]["ndcg@10"] > scores["buy_again"]["ndcg@10"] > scores["recent"]["ndcg@10"]
+    items = model.recommend("u1", 80)["item"].to_pylist()
+    assert items[0] == "i1" and "i2" not in items and len(items) == 79
+    assert "i7" in model.recommend("new", 80, history={"new": ["i7"]})["item"].to_pylist()
+
+
+def test_size_decides_the_members(capsys):
+    limits = "members.most_ease_items=50", "members.most_filter_work=1e3"
+    run = run_on(ROWS, *limits)
+    assert not {"filter", "ease"} & result(run)["members"].keys()
+    assert "Left out: ease (80 items, over members.most_ease_items=50)" in capsys.readouterr().out
+    assert not graphcf.load(run).saved.scorer.vectors().left_out
+
+
+def test_another_model_takes_ncls_place_and_is_not_a_member_twice(shop):
+    run = train("data=file", f"data.path={shop}", "model=ease", "blend=auto")
+    assert list(result(run)["members"]) == ["model", "filter", "popularity"]
+    assert len(graphcf.load(run).recommend("u1")) == 10
+
+
+def test_a_sparse_dated_log_falls_back_and_a_loss_to_best_sellers_is_said(capsys):
+    run = run_on([row for row in ROWS if int(row[0][1:]) < 20])
+    assert result(run)["split"]["kind"] == "leave_last_out" and result(run)["recent"]
+    assert "Tested on each user's last item" in capsys.readouterr().out
+    run_on(
+        ROWS, "model=bpr_mf", "model.learning_rate=1e-9", "model.encoder.start=random", run="alone"
+    )
+    assert "does not beat recent best-sellers" in capsys.readouterr().out
+
+
+def test_a_run_killed_in_its_refit_ends_the_same(run):
+    shutil.copytree(run, "again")
+    for name in ("result.json", "checkpoints/refit.ckpt"):
+        Path("again", name).unlink()
+    cli("train", "resume=again")
+    for folder in (run, "again"):
+        cli("recommend", folder, "--out", f"{Path(folder).name}.csv")
+    assert read_csv("run.csv") == read_csv("again.csv")
