@@ -1,4 +1,5 @@
-# Every GPU of this machine.
+# Every GPU of this machine, each with the whole table and a share of the batch.
 defaults: [default]
 
 devices: auto
+strategy: ddp

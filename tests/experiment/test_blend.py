@@ -56,10 +56,11 @@ def test_the_printed_recall_is_that_of_lists_made_before_the_test_span(capsys):
     assert np.mean(recalls) == pytest.approx(result(run)["test"]["recall@10"])
 
 
-def test_the_test_span_changes_no_weight(run):
+def test_the_test_span_changes_only_the_weights_of_the_refit(run):
     shuffled = [(u, f"i{(int(i[1:]) + 1) % 80}" if day >= 170 else i, day) for u, i, day in ROWS]
     other = result(run_on(shuffled))
     assert other["members"] == result(run)["members"] and other["test"] != result(run)["test"]
+    assert other["refit_members"] != result(run)["refit_members"]
 
 
 def test_fold_in_similar_export_and_strangers(run, capsys):

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 from graphcf import ops
 from graphcf.errors import UserError
-from graphcf.ops import backends, cpu
+from graphcf.ops import cpu
 
 NODES = 300
 WIDTHS = [1, 7, 64, 100]
@@ -177,12 +177,6 @@ def test_an_unknown_backend_is_refused(monkeypatch):
     monkeypatch.setenv("GRAPHCF_OPS", "fast")
     with pytest.raises(UserError, match="reference, cpu, cuda"):
         ops.nearest(torch.ones(1, 1), torch.ones(1, 1))
-
-
-def test_without_triton_the_reference_runs_and_the_log_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(backends, "find_spec", lambda name: None)
-    assert backends._choose.__wrapped__("cuda", None).__name__ == "graphcf.ops.reference"
-    assert "Triton is missing" in caplog.text
 
 
 def test_a_cpu_without_wide_vectors_or_bfloat16(backend, tmp_path):

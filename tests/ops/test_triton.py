@@ -14,7 +14,7 @@ import torch
 pytest.importorskip("triton")
 
 from graphcf.errors import UserError
-from graphcf.ops import Pattern, cuda, reference
+from graphcf.ops import Pattern, backends, cuda, reference
 from graphcf.ops.cuda import examples
 from graphcf.ops.cuda.checks import checked
 from graphcf.ops.cuda.pieces import PIECE_LENGTH, plan_for
@@ -70,7 +70,6 @@ def does_not_compile(_):
     [
         (lambda dots: dots * 1.001, "differs"),
         (lambda dots: dots.index_fill(0, torch.tensor(5), torch.nan), "differs"),
-        (does_not_compile, r"failed to compile or run \(out of shared memory\)"),
     ],
 )
 def test_a_bad_kernel_is_refused_every_time(spoil, message):
@@ -78,6 +77,33 @@ def test_a_bad_kernel_is_refused_every_time(spoil, message):
     for _ in range(2):
         with pytest.raises(UserError, match=f"'edge_dot' {message}.*GRAPHCF_OPS=reference"):
             edge_dot(torch.ones(3, 4), ROWS, ROWS)
+
+
+@pytest.mark.parametrize("good_calls", [0, 2])
+def test_a_kernel_that_cannot_compile_or_launch_costs_one_note(good_calls, caplog):
+    calls = []
+
+    def spoil(dots):
+        calls.append(dots)
+        return dots if len(calls) <= good_calls else does_not_compile(dots)
+
+    edge_dot = checked_edge_dot(spoil)
+    for width in (4, 4, 4, 5):
+        assert edge_dot(torch.ones(3, width), ROWS, ROWS).tolist() == [width] * 3
+    assert caplog.text.count("cannot compile or launch (out of shared memory)") == 1
+    assert len(calls) == good_calls + 2
+
+
+def test_a_triton_that_cannot_be_imported_costs_a_note(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "graphcf.ops.cuda", None)
+    assert backends._choose.__wrapped__("cuda", None) is reference
+    assert "Triton cannot run on cuda" in caplog.text
+
+
+@pytest.mark.parametrize(("capability", "has"), [((7, 5), False), ((8, 0), True)])
+def test_older_cards_have_no_bfloat16(monkeypatch, capability, has):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert cuda.attention._has_bfloat16(torch.device("cuda")) == has
 
 
 def test_a_kernel_that_works_in_place_is_checked_on_its_own_copy():

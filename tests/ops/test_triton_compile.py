@@ -14,9 +14,8 @@ from graphcf.ops.cuda import examples  # noqa: E402
 
 pytestmark = pytest.mark.skipif(triton.knobs.runtime.interpret, reason="the interpreter is on")
 
-# sm_80 itself gives a program 163 KiB, but sm_86 and sm_89 run the same code in 99.
-SHARED_MEMORY = {80: 99 * 1024, 90: 227 * 1024}
-TARGETS = [(80, 64), (80, 256), (90, 64), (90, 256)]
+SHARED_MEMORY = {75: 64 * 1024, 80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}
+TARGETS = [(75, 250), (80, 64), (86, 256), (90, 64), (90, 256)]
 
 
 @pytest.fixture
@@ -34,6 +33,7 @@ def compile_for(monkeypatch):
             get_current_target=lambda: GPUTarget("cuda", architecture, 32),
         )
         monkeypatch.setattr(triton.runtime.jit, "driver", SimpleNamespace(active=driver))
+        monkeypatch.setattr(cuda.attention, "_has_bfloat16", lambda _: architecture >= 80)
         kernels.clear()
         getattr(cuda, name).__wrapped__(*getattr(examples, name)(*like).arguments)
         for kernel in kernels:
@@ -47,7 +47,7 @@ def compile_for(monkeypatch):
 
 @pytest.mark.parametrize(
     ("architecture", "width", "options"),
-    [(80, 64, False), (80, 256, True), (90, 64, True), (90, 256, False)],
+    [(75, 64, True), (80, 64, False), (86, 256, True), (90, 64, True), (90, 256, False)],
 )
 def test_product_compiles_to_wide_loads_and_no_atomics(compile_for, architecture, width, options):
     x = torch.empty(0, width)
@@ -62,13 +62,13 @@ def test_edge_kernels_compile(compile_for, architecture, width):
     x = torch.empty(0, width)
     (edge_dot,) = compile_for(architecture, "edge_dot", x, None, None)
     (scatter,) = compile_for(architecture, "scatter", x, None, x, None, None)
-    assert "ld.global.v4" in edge_dot
+    assert "ld.global.v4" in edge_dot or width % 4
     assert "relaxed" in scatter
 
 
 @pytest.mark.parametrize("exact", [False, True])
-@pytest.mark.parametrize(("architecture", "width"), [*TARGETS, (80, 1024)])
+@pytest.mark.parametrize(("architecture", "width"), [*TARGETS, (86, 1024)])
 def test_attend_uses_tensor_cores_unless_exact(compile_for, architecture, width, exact):
     x = torch.empty(0, width)
     (attend,) = compile_for(architecture, "attend", x, x, x, 1.0, None, None, exact)
-    assert ("mma." in attend or "mma_async" in attend) != exact
+    assert ("mma." in attend or "mma_async" in attend) == (architecture >= 80 and not exact)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from helpers import (
-    METHODS,
+    TRAINED,
     cli,
     communities,
     quick,
@@ -20,6 +21,11 @@ from helpers import (
     weights,
     write_csv,
 )
+
+from graphcf.models import NCL
+from graphcf.nn import Encoder
+from graphcf.training import ColumnShards
+from graphcf.training.hardware import placement
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 
@@ -39,10 +45,10 @@ def by_model(sweep):
     return {result(file.parent)["model"]: file.parent for file in Path(sweep).glob("*/result.json")}
 
 
-def test_two_nodes_match_one_process(shop, monkeypatch):
+def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
     # Adam would magnify the rounding of bfloat16, which depends on a rank's share.
     monkeypatch.setenv("GRAPHCF_OPS", "reference")
-    names = [*METHODS, "sgl", "xsimgcl", "directau", "softmax", "ease"]
+    names = [*TRAINED, "ease"]
     sweep = ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -75,11 +81,17 @@ def test_two_nodes_match_one_process(shop, monkeypatch):
     assert set(two) == set(names) and {result(run)["ranks"] for run in two.values()} == {2}
     for name in names[:-1]:
         assert_close(two[name], one[name])
+    # Three ranks have 22, 22 and 20 of the 64 columns.
+    three = [*TORCHRUN, "--nproc-per-node=3", *meeting[1:], "-m", "--", "graphcf", *sweep]
+    done = subprocess.run([*three, "hydra.sweep.dir=three"], capture_output=True, timeout=300)
+    assert done.returncode == 0 and b"DDP" not in done.stderr, done.stderr.decode()
+    for name in names[:-1]:
+        assert_close(by_model("three")[name], one[name])
 
 
 def test_a_sweep_over_devices_with_the_flag_last(shop):
     arguments = [
-        *quick(shop, "lightgcn,ncl"),
+        *quick(shop, "xsimgcl,ncl"),
         "trainer.devices=1,2",
         "trainer.accelerator=cpu",
         "logger=wandb",
@@ -92,8 +104,55 @@ def test_a_sweep_over_devices_with_the_flag_last(shop):
     assert len(runs) == 4 and all(
         len(list(run.glob("wandb/offline-run-*"))) == 1 for run in runs.values()
     )
-    for model in ("lightgcn", "ncl"):
+    for model in ("xsimgcl", "ncl"):
         assert_close(runs[model, 2], runs[model, 1])
+
+
+KILLING = """
+import os, signal
+from pytorch_lightning.callbacks import Checkpoint
+
+class Kill(Checkpoint):
+    def on_train_epoch_start(self, trainer, model):
+        if str(trainer.current_epoch) == os.environ.get("KILL_AT"):
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_killed_job_resumes_on_other_numbers_of_ranks(shop, monkeypatch):
+    Path("killing.py").write_text(KILLING)
+    arguments = [*quick(shop, "buir", 4), "trainer.accelerator=cpu"]
+    arguments += [
+        "trainer.check_val_every_n_epoch=1",
+        "trainer.callbacks=[{_target_:killing.Kill}]",
+    ]
+    unbroken = train(*arguments, run="unbroken")
+    monkeypatch.setenv("KILL_AT", "1")
+    with pytest.raises(SystemExit, match="the job was stopped"):
+        train(*arguments, "trainer.devices=2")
+    assert weights("run")["target"].shape == (200, 64)
+    monkeypatch.delenv("KILL_AT")
+    shutil.copytree("run", "copy")
+    for run, devices in (("run", 1), ("copy", 2)):
+        cli("train", f"resume={run}", f"trainer.devices={devices}")
+        assert_close(Path(run), unbroken)
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "note"),
+    [
+        (NCL(), {}, None),
+        (NCL(), {"strategy": "ddp"}, ""),
+        (NCL(), {"gradient_clip_val": 1}, "whole gradient's norm"),
+        (NCL(encoder=Encoder(width=4)), {}, "leaves one of 3 ranks no column"),
+        (type("Own", (NCL,), {})(), {}, "your own code"),
+    ],
+)
+def test_what_cannot_be_split_falls_back_with_a_note(model, settings, note, caplog):
+    trainer = {"accelerator": "cpu", "devices": 3, "num_nodes": 1} | settings
+    strategy = placement(trainer, model, None)["strategy"]
+    assert isinstance(strategy, ColumnShards) == (note is None)
+    assert note in caplog.text if note else not caplog.text
 
 
 RECORDING = """

@@ -1,6 +1,6 @@
 """A softmax regression for the weights of a blend's signals."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,23 +9,28 @@ from scipy.special import log_softmax
 
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import Hits
-from graphcf.kernels.ranking import top_by_score
-from graphcf.kernels.threads import in_blocks
 from graphcf.scoring.mix import MixScorer
 
 # A list is decided among the best items. The others keep a weight from lifting the tail unseen.
-_BEST, _OTHERS = 250, 100
+_BEST, _OTHERS = 60, 100
 _PULL = 1e-3
 _NEVER_NEGATIVE = "model", "filter", "ease", "recent_items"
 
 
-def fitted_weights(mix: MixScorer, holdout: Holdout) -> dict[str, float]:
-    """The weights under which the held-out items are likeliest, pulled towards the mix's own."""
-    usual = np.array(list(mix.weights.values()), np.float32)
-    signals, is_open, targets = _candidates(mix, holdout, usual)
-    bounds = [(0 if name in _NEVER_NEGATIVE else None, None) for name in mix.weights]
-    weights = softmax_regression(signals, is_open, targets, usual, bounds)
-    return dict(zip(mix.weights, weights.round(4).tolist(), strict=True))
+class Candidates(NamedTuple):
+    """`signals` is (S, users, candidates). The other two are (users, candidates)."""
+
+    signals: NDArray
+    is_open: NDArray
+    targets: NDArray
+
+
+def fitted_weights(usual: dict[str, float], parts: list[Candidates]) -> dict[str, float]:
+    """The weights under which the held-out items are likeliest, pulled towards the usual ones."""
+    signals, is_open, targets = (np.concatenate(each, axis=-2) for each in zip(*parts, strict=True))
+    bounds = [(0 if name in _NEVER_NEGATIVE else None, None) for name in usual]
+    weights = softmax_regression(signals, is_open, targets, np.array([*usual.values()]), bounds)
+    return dict(zip(usual, weights.round(4).tolist(), strict=True))
 
 
 def softmax_regression(
@@ -33,8 +38,7 @@ def softmax_regression(
 ) -> NDArray:
     """Minimise -sum(targets log softmax(w . signals)) / sum(targets) + pull |w - usual|^2.
 
-    `signals` is (S, users, candidates), and the other two (users, candidates). The pull is 0.001
-    plus one over the number of users with a target, so that a few users move little.
+    The pull is 0.001 plus one over the number of users with a target, so a few users move little.
     """
     if not (users := targets.any(axis=1)).any():
         return usual.astype(float)
@@ -51,25 +55,27 @@ def softmax_regression(
     return minimize(loss, usual.astype(float), jac=True, bounds=bounds, tol=1e-6).x
 
 
-def _candidates(mix: MixScorer, holdout: Holdout, usual: NDArray) -> tuple[NDArray, ...]:
-    """The regression's arrays. A user's held-out items share a weight of 1, candidates or not."""
-    users, count = len(holdout.users), mix.train.shape[1]
+def candidates(mix: MixScorer, holdout: Holdout) -> Candidates:
+    """Each of a user's n held-out items is a target of n^-1/2: halfway from recall to precision."""
+    users, count, usual = len(holdout.users), mix.train.shape[1], mix.weights.values()
     others = np.random.default_rng(0).choice(count, min(_OTHERS, count), replace=False)
-    items = np.empty((users, _BEST + len(others)), np.int64)
+    items = np.full((users, _BEST + _OTHERS), -1, np.int64)
     signals = np.empty((len(usual), *items.shape), np.float32)
-    moments = holdout.queries.moments
+    moments, arrays = holdout.queries.moments, mix.arrays
     order = np.arange(users) if moments is None else np.argsort(moments)
 
     def fill(block: slice) -> None:
         rows = order[block]
         seen = holdout.seen[rows]
         found = mix.signals(holdout.queries.block(rows), seen)
-        total: Any = sum(weight * signal for weight, signal in zip(usual, found, strict=True))
-        best = top_by_score(total, seen, _BEST).items
+        total = sum(weight * signal for weight, signal in zip(usual, found, strict=True))
+        best = arrays.top(total, seen, _BEST).items
         is_taken = (best[:, :, None] == others).any(axis=1) | seen[:, others].toarray()
-        items[rows] = chosen = np.hstack([best, np.where(is_taken, -1, others)])
-        signals[:, rows] = [np.take_along_axis(signal, chosen, axis=1) for signal in found]
+        items[rows, : _BEST + len(others)] = np.hstack([best, np.where(is_taken, -1, others)])
+        cells = arrays.put(np.arange(len(rows))[:, None]), arrays.put(items[rows])
+        signals[:, rows] = [arrays.get(signal[cells]) for signal in found]
 
-    in_blocks(fill, users, mix.block_size)
+    arrays.for_users(fill, users, count)
     hits = Hits(items, holdout.relevant)
-    return signals, items >= 0, (hits.hits / hits.totals[:, None]).astype(np.float32)
+    targets = (hits.hits / np.sqrt(hits.totals)[:, None]).astype(np.float32)
+    return Candidates(signals, items >= 0, targets)

@@ -56,8 +56,9 @@ def _advice(result: dict[str, Any], baseline: str) -> str:
 
 def _explanations(result: dict[str, Any]) -> Iterator[str]:
     """What a blend is made of, and what the test held."""
-    if members := result.get("members"):
-        yield "Weights: " + ", ".join(f"{name} {weight:.2f}" for name, weight in members.items())
+    for key, title in (("members", "Weights"), ("refit_members", "After the refit")):
+        if weights := result.get(key):
+            yield f"{title}: " + ", ".join(f"{name} {each:.2f}" for name, each in weights.items())
     for name, reason in result.get("left_out", {}).items():
         yield f"Left out: {name} ({reason})"
     if not (split := result.get("split")) or not result["test"]:

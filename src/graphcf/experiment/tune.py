@@ -100,8 +100,8 @@ def _search(study: optuna.Study, config: Config, trials: int, folder: Path) -> N
                 fitted = plan.fit(model, own_data, checkpoint, Curves(), callbacks=[pruner])
             except NotFinite as error:
                 raise optuna.TrialPruned from error
-        scorer = Blend(plan.members, plan.blend).around(model, fitted.scorer, own_data)
-        return score(fitted._replace(scorer=scorer), data, "valid").overall[plan.monitor]
+        fitted = Blend(plan.members, plan.blend).around(model, fitted, own_data)
+        return score(fitted, data, "valid").overall[plan.monitor]
 
     study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
     if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):

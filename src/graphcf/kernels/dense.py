@@ -143,21 +143,25 @@ def attend(
         )
 
 
+@kernel(inline="always")
+def _hashed(position: int) -> np.float32:
+    mixed = np.uint32(np.uint32(position) * np.uint32(0x9E3779B1))
+    mixed = np.uint32(np.uint32(mixed ^ mixed >> 16) * np.uint32(0x2C1B3C6D))
+    mixed = np.uint32(np.uint32(mixed ^ mixed >> 15) * np.uint32(0x297A2D39))
+    return np.float32(np.int32(mixed >> 8) + 1)
+
+
 @kernel(parallel=True, fastmath=True)
-def perturb(x: NDArray, size: float, seed: int, out: NDArray) -> None:
+def perturb(x: NDArray, size: float, first: int, width: int, seed: int, out: NDArray) -> None:
     """See `ops.reference.perturb`. Hashing each position is far faster than torch's generator."""
-    width = x.shape[1]
     for row in prange(len(x)):
-        first, squares = np.uint32(seed + row * width), np.float32(0)
+        start, squares = np.uint32(seed + row * width), np.float32(0)
         for column in range(width):
-            mixed = np.uint32(np.uint32(first + column) * np.uint32(0x9E3779B1))
-            mixed = np.uint32(np.uint32(mixed ^ mixed >> 16) * np.uint32(0x2C1B3C6D))
-            mixed = np.uint32(np.uint32(mixed ^ mixed >> 15) * np.uint32(0x297A2D39))
-            out[row, column] = np.float32(np.int32(mixed >> 8) + 1)
-            squares += out[row, column] ** 2
+            squares += _hashed(start + column) ** 2
         factor = np.float32(size / np.sqrt(squares))
-        for column in range(width):
-            out[row, column] = x[row, column] + np.sign(x[row, column]) * factor * out[row, column]
+        for column in range(x.shape[1]):
+            noise = factor * _hashed(start + first + column)
+            out[row, column] = x[row, column] + np.sign(x[row, column]) * noise
 
 
 @kernel(inline="always")

@@ -5,15 +5,22 @@ from dataclasses import field
 from typing import Any, Literal
 
 import torch
+from numpy.typing import NDArray
 from pytorch_lightning import Callback, LightningModule
 from torch import Tensor
 
+from graphcf import ops
 from graphcf.evaluation.holdout import Holdout
 from graphcf.models.callbacks import EpochSeed, LossLog
-from graphcf.models.ranking import rank_holdout
+from graphcf.models.ranking import rank_holdout, rank_vectors
 from graphcf.nn import Encoder, Graph
 from graphcf.scoring.scorers import DotScorer, Scorer
 from graphcf.settings import Configurable, Positive, Share, Weight
+
+# The graph's indices, values and weights take 64 bytes, and drawing an epoch as much again.
+_BYTES_PER_PAIR = 130
+# Weights, Adam's moments, the best epoch's copy, layers and their gradients; vectors for scoring.
+_SPLIT_TABLES, _WHOLE_TABLES = 14, 2
 
 
 class Ranker(Configurable, LightningModule):
@@ -32,16 +39,27 @@ class Ranker(Configurable, LightningModule):
     def scorer(self) -> Scorer:
         raise NotImplementedError
 
+    def fitted(self, graph: Graph, device: torch.device) -> Scorer:
+        """Without training. The graph stays where it is, and the work is done on the device."""
+        self.to(device).build(graph)
+        return self.scorer()
+
+    def lists(self, holdout: Holdout) -> NDArray:
+        return rank_holdout(self.scorer(), holdout, self.device)
+
     def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
         """Roughly the most bytes that fitting takes, and the setting that lowers it."""
-        return 100 * edges, "Keep fewer pairs with data.min_user_items or data.min_item_users."
+        return (
+            _BYTES_PER_PAIR // 2 * edges,
+            "Keep fewer pairs with data.min_user_items or data.min_item_users.",
+        )
 
     def validation_step(self, holdout: Holdout) -> None:
-        curves = holdout.curves(rank_holdout(self.scorer(), holdout, self.device))
+        curves = holdout.curves(self.lists(holdout))
         self._log_scores("valid", curves)
 
     def test_step(self, holdout: Holdout) -> None:
-        scores = holdout.scores(rank_holdout(self.scorer(), holdout, self.device))
+        scores = holdout.scores(self.lists(holdout))
         self._log_scores("test", scores.overall)
 
     def _log_scores(self, part: str, scores: dict[str, float]) -> None:
@@ -74,13 +92,13 @@ class Model(Ranker):
 
     def total(self, **terms: Tensor) -> Tensor:
         """The sum of the terms. Each is logged under its name."""
-        values = torch.stack(list(terms.values()))
+        values = torch.stack([ops.whole(term) for term in terms.values()])
         self.terms = tuple(terms), values.detach()
         return values.sum()
 
     def vectors(self) -> tuple[Tensor, ...]:
         """The users' and the items' vectors, whose inner products are the scores."""
-        return self.graph.sides(self.encoder().output)
+        return self.graph.sides(ops.whole(self.encoder().output))
 
     def diagnostics(self) -> dict[str, Tensor]:
         """Values to log after each epoch."""
@@ -95,11 +113,20 @@ class Model(Ranker):
         self.train(was_training)
         return DotScorer(self.graph.train_matrix, users, items)
 
-    def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
-        graph, remedy = super().memory(users, items, edges)
-        # Weights, Adam's moments, the best epoch's copy, layers and their gradients.
-        tables = 18 * 4 * (users + items) * self.encoder.width
-        return 2 * graph + tables, "Lower model.encoder.width." if tables > graph else remedy
+    def lists(self, holdout: Holdout) -> NDArray:
+        if type(self).scorer is not Model.scorer:
+            return super().lists(holdout)
+        users, items = self.vectors()
+        return rank_vectors(users, items, holdout)
+
+    def memory(self, users: int, items: int, edges: int, shards: int = 1) -> tuple[int, str]:
+        """On each rank. docs/sweeps.md works through an example."""
+        graph, remedy = _BYTES_PER_PAIR * edges, super().memory(users, items, edges)[1]
+        width = self.encoder.width
+        columns = _SPLIT_TABLES * math.ceil(width / shards) + _WHOLE_TABLES * width
+        tables = 4 * (users + items) * columns
+        narrower = "Lower model.encoder.width, or raise trainer.devices."
+        return graph + tables, narrower if tables > graph else remedy
 
     def configure_optimizers(self) -> Any:
         adam = torch.optim.Adam(

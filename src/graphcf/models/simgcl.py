@@ -38,7 +38,7 @@ class SimGCL(QuickModel):
         users, items = (side.topk(min(self.anchors, len(side))).indices for side in draws)
         nodes, sizes = torch.cat([users, items + self.graph.users]), [len(users), len(items)]
         views = (ops.gather(view, nodes).split(sizes) for view in (one, other))
-        total = one.new_zeros(())
+        total = torch.zeros((), device=one.device)
         for anchors, keys in zip(*views, strict=True):
             targets = batch.share(torch.arange(len(keys), device=keys.device))
             total = total + info_nce(batch.share(anchors), keys, targets, self.temperature)

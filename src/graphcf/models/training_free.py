@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.linalg import lapack
 
+from graphcf import ops
 from graphcf.errors import UserError
 from graphcf.models.base import Ranker
 from graphcf.scoring.filters import FilterScorer
@@ -50,22 +50,14 @@ class EASE(TrainingFree):
         train = self.graph.train_matrix
         by_user, count = train.astype(np.float32), train.shape[1]
         by_item, matrix = by_user.T.tocsr(), np.empty((count, count), np.float32)
-        blocks = [slice(first, first + _BLOCK) for first in range(0, count, _BLOCK)]
-        for rows in blocks:
+        for rows in (slice(first, first + _BLOCK) for first in range(0, count, _BLOCK)):
             (by_item[rows] @ by_user).toarray(out=matrix[rows])
         matrix.flat[:: count + 1] += self.ridge or 50 * (train.nnz / count) ** 0.5
-        # LAPACK inverts the transposed view in place, and fills only our lower triangle.
-        if (
-            lapack.spotrf(matrix.T, overwrite_a=True)[1]
-            or lapack.spotri(matrix.T, overwrite_c=True)[1]
-        ):
+        if (inverse := ops.arrays_on(self.device).inverse(matrix)) is None:
             raise UserError("EASE's matrix cannot be inverted. Raise model.ridge.")
-        for rows in blocks:
-            matrix[rows, rows] += np.tril(matrix[rows, rows], -1).T
-            matrix[rows, rows.stop :] = matrix[rows.stop :, rows].T
-        matrix /= -matrix.diagonal().copy()
-        np.fill_diagonal(matrix, 0)
-        return ItemScorer(train, matrix)
+        inverse /= -inverse.diagonal().copy()
+        np.fill_diagonal(inverse, 0)
+        return ItemScorer(train, inverse)
 
 
 class GraphFilter(TrainingFree):
@@ -82,7 +74,7 @@ class GraphFilter(TrainingFree):
         """The leading right singular vectors of D_U^-1/2 R D_I^-1/2, as (items, rank)."""
         train = self.graph.train_matrix
         rank = self.rank or min(256, 1 + min(train.shape) // 100)
-        return top_singular(degree_scaled(train), rank).right
+        return top_singular(degree_scaled(train), rank, arrays=ops.arrays_on(self.device)).right
 
 
 class GFCF(GraphFilter):

@@ -10,6 +10,7 @@ from torch import Tensor
 from graphcf import ops
 from graphcf.nn.batch import Batch
 from graphcf.nn.graph import Graph
+from graphcf.nn.losses import occurrences
 
 
 def info_nce(anchors: Tensor, keys: Tensor, targets: Tensor, temperature: float) -> Tensor:
@@ -112,11 +113,11 @@ def shared_softmax(
     )
     users, rows = batch.users, len(batch.users)
     if rows < graph.users:
-        anchors, shares = users, z.new_full((), 1 / rows)
+        anchors, shares = users, torch.full((), 1 / rows, device=z.device)
     else:
         # Users repeat, so each one's sum is computed once and weighted by their rows.
         anchors = torch.arange(graph.users, dtype=torch.int32, device=z.device)
-        shares = z.new_zeros(graph.users).index_add_(0, users, z.new_ones(rows)) / rows
+        shares = occurrences(users, graph.users) / rows
     units = ops.unit(z)
     queries, keys = ops.gather(units, torch.cat([anchors, popular, uniform])).split(
         [len(anchors), count]

@@ -66,7 +66,7 @@ class Encoder(Configurable, nn.Module):
             )
 
     def build(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self.columns = graph, ops.Columns(self.width)
         self.table = nn.Parameter(torch.empty(graph.nodes, self.width))
         for side in graph.sides(self.table.data):
             nn.init.xavier_uniform_(side) if self.init == "xavier" else side.normal_(0, self.init)
@@ -75,7 +75,8 @@ class Encoder(Configurable, nn.Module):
         self._cut = _THRESHOLDS[self.reliability] if self.threshold is None else self.threshold
         kept = torch.ones_like(graph.propensities)
         if self.denoising != "none" and self.reliability == "held_out":
-            kept = self._denoise(kept.new_tensor(held_out_reliability(graph.train_matrix)))
+            reliability = held_out_reliability(graph.train_matrix, ops.arrays_on(kept.device))
+            kept = self._denoise(kept.new_tensor(reliability))
         power = {"none": 0, "propensity": 1, "inverse_propensity": -1}[self.weighting]
         scoring = kept * graph.propensities**power
         training = scoring if self.weight_in_training else kept
@@ -130,7 +131,7 @@ class Encoder(Configurable, nn.Module):
 
     def layer_zero(self, table: Tensor | None = None) -> Tensor:
         """A node's own row of the table or, if structural, the sum of its neighbours' rows."""
-        table = self.table if table is None else table
+        table = self.columns.table(self.table if table is None else table)
         if self.inputs == "table":
             return table
         return ops.spmm(ops.Adjacency(self.graph, self.summing, self.summing), table)

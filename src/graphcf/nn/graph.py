@@ -48,7 +48,9 @@ class Graph(ops.Pattern):
 
     def negatives(self, users: Tensor) -> Tensor:
         """A uniform item node that each user lacks. There must be one. Sorted users are fastest."""
-        draws = torch.randint(2**62, users.shape, device=users.device)
+        # Some devices draw only 32 bits.
+        limit = 2**62 if users.device.type == "cpu" else 2**31 - 1
+        draws = torch.randint(limit, users.shape, device=users.device)
         return self.users + ops.lacking(self, self.empty_before, self.items, users, draws)
 
     def unobserved(self, count: int) -> tuple[Tensor, Tensor]:

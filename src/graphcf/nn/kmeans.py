@@ -9,6 +9,7 @@ from graphcf import ops
 @torch.no_grad()
 def kmeans(points: Tensor, count: int, rounds: int = 10) -> tuple[Tensor, Tensor]:
     """Centres, and each point's nearest. They start at random points; an empty one stays put."""
+    points = ops.whole(points)
     centres = points[torch.randperm(len(points), device=points.device)[:count]]
     for _ in range(rounds):
         clusters = ops.nearest(points, centres)

@@ -22,9 +22,14 @@ def l2(x: Tensor, batch: Batch, negatives: bool = True) -> Tensor:
     if len(nodes) < len(x):
         return ops.edge_dot(x, nodes, nodes).sum() / (2 * len(batch.users))
     # Rows repeat, so each is visited once and counted.
-    counts = x.new_zeros(len(x)).index_add_(0, nodes, x.new_ones(len(nodes)))
     every = torch.arange(len(x), dtype=torch.int32, device=x.device)
-    return counts @ ops.edge_dot(x, every, every) / (2 * len(batch.users))
+    return occurrences(nodes, len(x)) @ ops.edge_dot(x, every, every) / (2 * len(batch.users))
+
+
+def occurrences(nodes: Tensor, count: int) -> Tensor:
+    """How often each of so many nodes occurs. Unlike `bincount`, it never waits for the device."""
+    ones = torch.ones(len(nodes), device=nodes.device)
+    return ones.new_zeros(count).index_add_(0, nodes, ones)
 
 
 def alignment(a: Tensor, b: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The few operations that take the time, each with a reference, a CPU and a CUDA version."""
 
+from graphcf.ops.arrays import arrays_on
+from graphcf.ops.columns import Columns, whole
 from graphcf.ops.functions import (
     dropout,
     edge_dot,
@@ -19,7 +21,9 @@ from graphcf.ops.pattern import Adjacency, Pattern
 
 __all__ = [
     "Adjacency",
+    "Columns",
     "Pattern",
+    "arrays_on",
     "dropout",
     "edge_dot",
     "gather",
@@ -33,4 +37,5 @@ __all__ = [
     "sum_by",
     "topk",
     "unit",
+    "whole",
 ]

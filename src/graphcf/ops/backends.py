@@ -4,7 +4,6 @@ import logging
 import os
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
 from torch import Tensor
@@ -25,8 +24,13 @@ def backend(tensor: Tensor) -> ModuleType:
 def _choose(device: str, name: str | None) -> ModuleType:
     if name and name not in NAMES:
         raise UserError(f"GRAPHCF_OPS is '{name}'. Unset it, or choose from {', '.join(NAMES)}.")
-    if not name:
-        name = device if device == "cpu" or (device == "cuda" and find_spec("triton")) else None
-    if not name:
-        log.warning("Triton is missing on %s, so the slower plain-torch ops run.", device)
-    return import_module(f"graphcf.ops.{name or 'reference'}")
+    if name or device == "cpu":
+        return import_module(f"graphcf.ops.{name or 'cpu'}")
+    try:
+        if device == "cuda":
+            return import_module("graphcf.ops.cuda")
+        reason = "it has no kernels for that device"
+    except Exception as error:
+        reason = str(error)
+    log.warning("Triton cannot run on %s (%s), so the slower plain-torch ops do.", device, reason)
+    return import_module("graphcf.ops.reference")

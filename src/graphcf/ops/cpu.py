@@ -50,7 +50,7 @@ def product(
     nonzero: Tensor | None = None,
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
-    out = torch.empty_like(x, dtype=dtype)
+    out = x.new_empty(pattern.nodes, x.shape[1], dtype=dtype)
     added = values.new_empty(0, 0) if add is None else add
     inputs = _arrays(pattern.starts, pattern.columns, values, x, added)
     sparse.product(*inputs, scale, _flags(wanted), _flags(nonzero), *_arrays(out), _threads())
@@ -101,10 +101,10 @@ def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: T
     return out
 
 
-def perturb(x: Tensor, size: float) -> Tensor:
+def perturb(x: Tensor, size: float, first: int, width: int) -> Tensor:
     _threads()
     out = torch.empty_like(x)
-    dense.perturb(*_arrays(x), size, int(torch.randint(2**32, ())), out.numpy())
+    dense.perturb(*_arrays(x), size, first, width, int(torch.randint(2**32, ())), out.numpy())
     return out
 
 

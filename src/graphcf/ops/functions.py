@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd import Function
 
 from graphcf.ops.backends import backend
+from graphcf.ops.columns import Columns, whole
 from graphcf.ops.pattern import Adjacency, Pattern
 
 # Up to here exp(scale * cosine) fits float32 unshifted, and bfloat16 logits are close enough.
@@ -16,7 +17,8 @@ _MAX_UNSHIFTED_SCALE = 50
 
 def spmm(adjacency: Adjacency, x: Tensor) -> Tensor:
     """`P @ x`. No gradient goes to P."""
-    return _Product.apply(x.contiguous(), adjacency, _Products.of(x).last)
+    columns, x = Columns.of(x)
+    return columns.table(_Product.apply(x, adjacency, _Products.of(x).last))
 
 
 def propagate(
@@ -30,23 +32,29 @@ def propagate(
         raise ValueError(f"There is no layer {tap} at depth {depth}.")
     if depth == 0:
         return x, x
-    mean, tapped = _Propagate.apply(x.contiguous(), adjacency, depth, rows, tap, _Products.of(x))
-    return mean, tapped if tap else x
+    columns, own = Columns.of(x)
+    mean, tapped = _Propagate.apply(own, adjacency, depth, rows, tap, _Products.of(own))
+    return columns.table(mean), columns.table(tapped) if tap else x
 
 
 def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """`(x[left] * x[right]).sum(1)`, without copying the rows."""
-    return _EdgeDot.apply(x.contiguous(), _index(left), _index(right), left is right)
+    columns, x = Columns.of(x)
+    return columns.summed(_EdgeDot.apply(x, _index(left), _index(right), left is right))
 
 
 def gather(x: Tensor, rows: Tensor) -> Tensor:
     """`x[rows]`, with a backward pass that is fast and, on a CPU, repeatable."""
-    return _Gather.apply(x, _index(rows))
+    columns, x = Columns.of(x)
+    return whole(columns.table(_Gather.apply(x, _index(rows))))
 
 
 def unit(x: Tensor) -> Tensor:
     """Each row over its length, in one pass each way."""
-    return _Unit.apply(x.contiguous())
+    columns, own = Columns.of(x)
+    if columns.mesh:
+        return x / x.square().sum(dim=1, keepdim=True).clamp(min=1e-24).sqrt()
+    return _Unit.apply(own)
 
 
 def sum_by(x: Tensor, groups: Tensor, count: int) -> Tensor:
@@ -81,7 +89,8 @@ def dropout(adjacency: Adjacency, share: Tensor) -> Adjacency:
 
 def perturb(x: Tensor, size: float) -> Tensor:
     """x + size * sign(x) * unit(U(0, 1)^d), row by row."""
-    return _Perturb.apply(x.contiguous(), float(size))
+    columns, x = Columns.of(x)
+    return columns.table(_Perturb.apply(x, float(size), columns))
 
 
 def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
@@ -217,12 +226,12 @@ class _Unit(Function):
 
 class _Perturb(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, size: float) -> Tensor:
-        return backend(x).perturb(x, size)
+    def forward(ctx: Any, x: Tensor, size: float, columns: Columns) -> Tensor:
+        return backend(x).perturb(x, size, columns.first, columns.width)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        return grad, None
+        return grad, None, None
 
 
 class _LogSumExpDot(Function):

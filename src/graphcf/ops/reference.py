@@ -81,9 +81,13 @@ def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: T
     return (numbers + torch.searchsorted(empty, numbers, right=True) - row).int()
 
 
-def perturb(x: Tensor, size: float) -> Tensor:
-    """Move each row by `size` in a random direction that keeps its signs."""
-    return x.addcmul(x.sign(), F.normalize(torch.rand_like(x)), value=size)
+def perturb(x: Tensor, size: float, first: int, width: int) -> Tensor:
+    """Move each row by `size` in a random direction that keeps its signs.
+
+    The rows have `width` columns, of which x holds some from `first` on.
+    """
+    noise = F.normalize(torch.rand(len(x), width, dtype=x.dtype, device=x.device))
+    return x.addcmul(x.sign(), noise.narrow(1, first, x.shape[1]), value=size)
 
 
 def unit(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -121,26 +125,29 @@ def attend(
 def topk(
     queries: Tensor, keys: Tensor, bias: Tensor, starts: Tensor, seen: Tensor, k: int
 ) -> tuple[Tensor, Tensor]:
-    """The k best keys of each query by `q . key + bias`, and their scores.
-
-    Query q never gets `seen[starts[q] : starts[q + 1]]`. Ties go to the lower key, and rows that
-    run out of keys end in key -1 with score minus infinity.
-    """
-    best = seen.new_full((len(queries), k), -1)
-    scores = queries.new_full((len(queries), k), -torch.inf)
-    rows, bounds = torch.repeat_interleave(starts.diff()), starts.tolist()
-    size, kept = 4 * _block_rows(len(keys)), min(k, len(keys))
-    for first in range(0, len(queries), size):
+    """The k best keys of each query by `q . key + bias`, and their scores, as in `best`."""
+    found, size = [], 4 * _block_rows(len(keys))
+    for first in range(0, max(len(queries), 1), size):
         block = torch.addmm(bias, queries[first : first + size], keys.T)
-        known = slice(bounds[first], bounds[first + len(block)])
-        block[rows[known] - first, seen[known]] = -torch.inf
-        top, found = block.topk(min(k + 1, len(keys)))
-        # torch.topk leaves the order of ties open.
-        tied = (top[:, 1:] == top[:, :-1]).any(dim=1)
-        found[tied] = block[tied].argsort(descending=True, stable=True)[:, : k + 1]
-        scores[first : first + size, :kept] = top[:, :kept]
-        best[first : first + size, :kept] = found[:, :kept]
-    return best.masked_fill_(scores == -torch.inf, -1), scores
+        found.append(best(block, starts[first : first + len(block) + 1], seen, k))
+    items, scores = map(torch.cat, zip(*found, strict=True))
+    return items, scores
+
+
+def best(scores: Tensor, starts: Tensor, seen: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The k best columns of each row, and their scores. It overwrites `scores`.
+
+    Row r never gets `seen[starts[r] : starts[r + 1]]`. Ties go to the lower column, and rows that
+    run out of columns end in -1 with score minus infinity.
+    """
+    scores[torch.repeat_interleave(starts.diff()), seen[starts[0] : starts[-1]]] = -torch.inf
+    top, found = scores.topk(min(k + 1, scores.shape[1]))
+    # torch.topk leaves the order of ties open.
+    tied = (top[:, 1:] == top[:, :-1]).any(dim=1)
+    found[tied] = scores[tied].argsort(descending=True, stable=True)[:, : k + 1]
+    missing = (0, k - top.shape[1])  # Negative padding cuts.
+    top = F.pad(top, missing, value=-torch.inf)
+    return F.pad(found.int(), missing).masked_fill_(top == -torch.inf, -1), top
 
 
 def nearest(queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:

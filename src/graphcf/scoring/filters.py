@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.kernels.dense import add_and_turn
-from graphcf.kernels.lanes import LANES
-from graphcf.scoring.gram import Gram, columns, degree_scaled
+from graphcf.scoring.arrays import Array
+from graphcf.scoring.gram import Gram, degree_scaled
 from graphcf.scoring.scorers import Queries, Scorer
 
 
@@ -23,26 +22,27 @@ class FilterScorer(Scorer):
     `degree_power` and p the `basis_power`. The defaults are GF-CF's, whose polynomial is P.
     """
 
-    kind = "filter"
+    kind, portable = "filter", True
     basis: NDArray
     weight: float
     coefficients: Sequence[float] = (0.5, -0.5)
     degree_power: float = 0.0
     basis_power: float = 0.5
 
-    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        histories, (users, items) = self.histories(queries), self.train.shape
-        (inward, outward), scales = self._projection, self._degrees**self.degree_power
-        scores = np.empty(histories.shape, np.float32)
+    def scores(self, queries: Queries, seen: csr_array) -> Array:
+        histories, (users, items), arrays = self.histories(queries), self.train.shape, self.arrays
+        (inward, outward), scales = self._projection, self._scales
+        scores, width = arrays.empty(*histories.shape), arrays.lanes
         # Users are the columns, as many as the sparse kernel takes at once.
-        *buffers, panel = (columns(n, LANES) for n in (users, items, items, inward.shape[1]))
-        for first in range(0, len(scores), LANES):
-            x = histories[first : first + LANES]
+        *buffers, panel = (arrays.empty(n, width) for n in (users, items, items, inward.shape[1]))
+        for first in range(0, len(scores), width):
+            x = histories[first : first + width]
             panel[:] = 0
-            panel[:, : x.shape[0]] = (x @ inward).T
-            lanes, chosen = x.tocoo().coords
-            filtered = self._polynomial((chosen, lanes, x.data / scales[chosen]), *buffers)
-            add_and_turn(filtered, scales, outward, panel, scores[first : first + LANES])
+            panel[:, : x.shape[0]] = arrays.times(x, inward).T
+            lanes, chosen = map(arrays.put, x.tocoo().coords)
+            cells = chosen, lanes, arrays.put(x.data) / scales[chosen]
+            filtered = self._polynomial(cells, *buffers)
+            arrays.add_and_turn(filtered, scales, outward, panel, scores[first : first + width])
         self._keep_to_islands(scores, histories)
         return scores
 
@@ -51,7 +51,7 @@ class FilterScorer(Scorer):
         rest = list(self.coefficients[1:])
         return replace(self, coefficients=[-sum(rest), *rest])
 
-    def _keep_to_islands(self, scores: NDArray, histories: csr_array) -> None:
+    def _keep_to_islands(self, scores: Array, histories: csr_array) -> None:
         """Zero the items that no path joins to a user's, where the basis has left only noise."""
         islands = self._islands
         if not (remote := np.flatnonzero(islands)).size:
@@ -59,8 +59,9 @@ class FilterScorer(Scorer):
         reached = np.zeros((len(scores), islands.max() + 1), bool)
         users, items = histories.tocoo().coords
         reached[users, islands[items]] = True
-        scores[:, remote] *= reached[:, islands[remote]]
-        scores[~reached[:, 0]] *= islands > 0
+        put = self.arrays.put
+        scores[:, put(remote)] *= put(reached[:, islands[remote]])
+        scores[put(~reached[:, 0])] *= put(islands > 0)
 
     @cached_property
     def _islands(self) -> NDArray:
@@ -73,7 +74,7 @@ class FilterScorer(Scorer):
         labels = connected_components(graph, directed=False)[1][users:]
         return np.where(labels == np.bincount(labels).argmax(), 0, labels + 1)
 
-    def _polynomial(self, x: tuple, half: NDArray, newer: NDArray, older: NDArray) -> NDArray:
+    def _polynomial(self, x: tuple, half: Array, newer: Array, older: Array) -> Array:
         """Clenshaw's recurrence, y_k = c_k x + 2 (I - 2P) y_k+1 - y_k+2, from the top order down.
 
         The result is y_0, whose factor is 1 and not 2. The top y is a multiple of x, which has few
@@ -94,21 +95,26 @@ class FilterScorer(Scorer):
                     self._gram.half(newer, half), newer, older, -2 * twice, twice, -is_dense
                 )
                 share -= 0 if is_dense else c[top]
-            older[items, lanes] += np.float32(share) * values
+            older[items, lanes] += float(share) * values
             newer, older = older, newer
         return newer
 
     @cached_property
     def _gram(self) -> Gram:
-        return Gram(degree_scaled(self.train), threads=False)
+        return self.arrays.gram(degree_scaled(self.train), threads=False)
 
     @cached_property
     def _degrees(self) -> NDArray:
         return np.maximum(self.item_degrees, 1)
 
     @cached_property
-    def _projection(self) -> tuple[NDArray, NDArray]:
+    def _scales(self) -> Array:
+        return self.arrays.put(self._degrees**self.degree_power)
+
+    @cached_property
+    def _projection(self) -> tuple[Array, Array]:
         """weight * D^-p V, and D^p V."""
         basis = np.ascontiguousarray(self.basis, np.float32)
         scales = (self._degrees**self.basis_power)[:, None]
-        return basis * (np.float32(self.weight) / scales), basis * scales
+        inward = basis * (np.float32(self.weight) / scales)
+        return self.arrays.put(inward), self.arrays.put(basis * scales)

@@ -5,13 +5,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.kernels import sparse
-from graphcf.kernels.dense import aligned
 from graphcf.kernels.threads import in_blocks
 
 _ENTRIES_PER_TASK = 2**17
-
-# Uncompiled, so that NumPy allocates: unlike Numba, it asks for huge pages.
-columns = aligned.py_func
 
 
 def degree_scaled(matrix: csr_array, power: float = 0.5, damping: float = 0.0) -> csr_array:

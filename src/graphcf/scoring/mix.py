@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.kernels.ranking import Ranking
+from graphcf.scoring.arrays import Array
 from graphcf.scoring.scorers import DotScorer, Queries, Scorer, Vectors
 from graphcf.scoring.visits import VisitScorer
 
@@ -22,30 +23,36 @@ OWN = "bought", "times_bought", "bought_lately"
 class MixScorer(VisitScorer):
     """It has the signals that `weights` names. Each is on a scale that suits a softmax."""
 
-    kind = "mix"
+    kind, portable = "mix", True
     weights: dict[str, float]
     model: Scorer
     filter: Scorer | None = None
     ease: Scorer | None = None
 
-    def signals(self, queries: Queries, seen: csr_array) -> list[NDArray]:
+    def signals(self, queries: Queries, seen: csr_array) -> list[Array]:
         """Each as (users, items), in the order of the weights."""
-        found = self._from_matrices(queries, seen) | self._popularities(queries.moments)
-        found |= {name: cells.toarray() for name, cells in self._repeats(queries).items()}
+        found = self._popularities(queries.moments)
+        found = found | {name: cells.toarray() for name, cells in self._repeats(queries).items()}
+        found = {name: self.arrays.put(each) for name, each in found.items()}
+        found |= self._from_matrices(queries, seen)
         if dot := self._dot:
-            found |= {name: users @ dot.items.T for name, users in self._tastes(queries).items()}
-        return [np.broadcast_to(found[name], seen.shape) for name in self.weights]
+            found |= {name: dot.products(users) for name, users in self._tastes(queries).items()}
+        return [self.arrays.xp.broadcast_to(found[name], seen.shape) for name in self.weights]
 
-    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        total = np.zeros(seen.shape, np.float32)
+    def scores(self, queries: Queries, seen: csr_array) -> Array:
+        put, matrices = self.arrays.put, self._from_matrices(queries, seen)
         if self._dot:
-            np.matmul(self._sum(self._tastes(queries)), self._dot.items.T, out=total)
-        total += self._sum(self._popularities(queries.moments))
-        for name, signal in self._from_matrices(queries, seen).items():
-            total += np.multiply(signal, self.weights[name], out=signal)
+            total = self._dot.products(self._sum(self._tastes(queries)))
+        else:
+            total = matrices.pop("model") * self.weights["model"]
+        for name, signal in matrices.items():
+            signal *= self.weights[name]
+            total += signal
+        if popularities := self._popularities(queries.moments):
+            total += put(self._sum(popularities))
         if repeats := self._repeats(queries):
             cells = self._sum(repeats).tocoo()
-            total[cells.coords] += cells.data
+            total[put(cells.row), put(cells.col)] += put(cells.data)
         return total
 
     def rank(
@@ -87,13 +94,16 @@ class MixScorer(VisitScorer):
             for name, users in found.items()
         }
 
-    def _from_matrices(self, queries: Queries, seen: csr_array) -> dict[str, NDArray]:
+    def _from_matrices(self, queries: Queries, seen: csr_array) -> dict[str, Array]:
         """asinh(score / the user's root mean square), as these scores have a long tail."""
-        found = {}
+        found, xp = {}, self.arrays.xp
         for name in self._matrices:
-            scores = np.require(getattr(self, name).scores(queries, seen), np.float32, "W")
-            scores /= _root(np.vecdot(scores, scores) / scores.shape[1])
-            found[name] = np.arcsinh(scores, out=scores)
+            member = getattr(self, name)
+            scores = self.arrays.put(member.scores(queries, seen))
+            if not member.portable:
+                scores = scores * 1.0  # Its array may be its own.
+            scores /= _root(xp.linalg.vecdot(scores, scores) / scores.shape[1])
+            found[name] = xp.asinh(scores, out=scores)
         return found
 
     def _popularities(self, moments: NDArray | None) -> dict[str, NDArray]:
@@ -141,6 +151,6 @@ class MixScorer(VisitScorer):
         return centred.T @ centred / len(centred)
 
 
-def _root(squares: NDArray) -> NDArray:
+def _root(squares: Array) -> Array:
     """As a column to divide by. Scores that are all alike stay as they are."""
-    return np.sqrt(np.where(squares > 1e-30, squares, 1))[:, None]
+    return (squares + (squares <= 1e-30))[:, None] ** 0.5

@@ -1,15 +1,15 @@
 """What every model ends as: plain arrays that score items. Evaluation and serving both use them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.kernels.ranking import Ranking, as_panels, top_by_product, top_by_score
-from graphcf.kernels.threads import in_blocks
+from graphcf.kernels.ranking import Ranking, top_by_score
+from graphcf.scoring.arrays import HOST, Array, Arrays
 
 _BLEND_DEPTH = 200
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
@@ -59,11 +59,24 @@ class Scorer:
 
     kinds: ClassVar[dict[str, type["Scorer"]]] = {}
     kind: ClassVar[str]
+    arrays: ClassVar[Arrays] = HOST  # A copy from `on` has its own.
+    portable: ClassVar[bool] = False  # whether the class is written in terms of `arrays`
     train: csr_array
 
     def __init_subclass__(cls) -> None:
         cls.kind = vars(cls).get("kind", cls.__name__)
+        cls.portable = vars(cls).get("portable", False)
         Scorer.kinds[cls.kind] = cls
+
+    def on(self, arrays: Arrays) -> Self:
+        """A copy that computes with these arrays, if its class can."""
+        if arrays is self.arrays or not self.portable:
+            return self
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        parts: Any = {k: v.on(arrays) for k, v in values.items() if isinstance(v, Scorer)}
+        copy = replace(self, **parts)
+        vars(copy)["arrays"] = arrays
+        return copy
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         """All items' scores for a small block of users."""
@@ -77,22 +90,17 @@ class Scorer:
         A score of exactly 0 means that there is no evidence, and best-sellers come first there.
         """
         ranking = Ranking.empty(len(queries.users), k)
-        bias = self._tie_breaks if bias is None else bias + self._tie_breaks
+        bias = self.arrays.put(self._tie_breaks if bias is None else bias + self._tie_breaks)
 
         def rank_block(rows: slice) -> None:
             known = seen[rows]
             scores = self.scores(queries.block(rows), known)
-            top = top_by_score(scores, known, k, bias)
+            top = self.arrays.top(scores, known, k, bias)
             ranking.items[rows], ranking.scores[rows] = top
 
-        in_blocks(rank_block, len(queries.users), self.block_size)
+        self.arrays.for_users(rank_block, *seen.shape)
         ranking.scores[(ranking.scores > 0) & (ranking.scores <= _NO_EVIDENCE)] = 0
         return ranking
-
-    @property
-    def block_size(self) -> int:
-        """How many users to give `scores` at a time."""
-        return 128 if self.train.shape[1] < 2**17 else 32
 
     @cached_property
     def item_degrees(self) -> NDArray[np.float32]:
@@ -123,12 +131,15 @@ class Scorer:
 class DotScorer(Scorer):
     """The inner product of a user's and an item's vector."""
 
-    kind = "dot"
+    kind, portable = "dot", True
     users: NDArray
     items: NDArray
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        return self.user_vectors(queries) @ self.items.T
+        return self.products(self.user_vectors(queries))
+
+    def products(self, users: NDArray) -> Array:
+        return self.arrays.put(users) @ self._items.T
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
@@ -139,7 +150,7 @@ class DotScorer(Scorer):
         self, users: NDArray, seen: csr_array, k: int, bias: NDArray | None
     ) -> Ranking:
         bias = np.zeros(len(self.items), np.float32) if bias is None else bias
-        return top_by_product(users, self._panels, bias, seen, k)
+        return self.arrays.top_by_product(users, self._keys, bias, seen, k)
 
     def vectors(self) -> Vectors:
         return Vectors(self.users, self.items)
@@ -172,8 +183,12 @@ class DotScorer(Scorer):
         return np.linalg.solve(gram, summaries.T @ self.users).astype(np.float32)
 
     @cached_property
-    def _panels(self) -> NDArray:
-        return as_panels(np.require(self.items, np.float32, ["C", "W"]))
+    def _keys(self) -> Array:
+        return self.arrays.keys(self.items)
+
+    @cached_property
+    def _items(self) -> Array:
+        return self.arrays.put(self.items)
 
 
 def most_popular(train: csr_array) -> DotScorer:
@@ -186,11 +201,15 @@ def most_popular(train: csr_array) -> DotScorer:
 class ItemScorer(Scorer):
     """R W, for a dense item-to-item matrix W."""
 
-    kind = "item"
+    kind, portable = "item", True
     weights: NDArray
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        return self.histories(queries) @ self.weights
+        return self.arrays.times(self.histories(queries), self._weights)
+
+    @cached_property
+    def _weights(self) -> Array:
+        return self.arrays.put(self.weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Feeding, fitting, checkpointing and scoring a model."""
 
 from graphcf.training.datamodule import DataModule
+from graphcf.training.sharding import ColumnShards
 
-__all__ = ["DataModule"]
+__all__ = ["ColumnShards", "DataModule"]

@@ -1,13 +1,18 @@
 """Fitting a blend: which members the data can afford, and their weights."""
 
 import logging
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
+import torch
+
+from graphcf import ops
+from graphcf.data.split import Split
 from graphcf.errors import UserError, suggest
 from graphcf.evaluation.holdout import Holdout
-from graphcf.evaluation.regression import fitted_weights
+from graphcf.evaluation.regression import Candidates, candidates, fitted_weights
 from graphcf.models import Ranker
+from graphcf.models.ranking import Fitted
 from graphcf.models.training_free import TrainingFree
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.mix import OWN, SALES, MixScorer
@@ -54,35 +59,43 @@ class Members(Configurable):
 
 @dataclass
 class Blend:
-    """One job's blend. Its first use settles the weights, and refits keep them."""
+    """One job's blend. Its first use settles the signals and their weights, which refits keep."""
 
     members: Members
     share: float | Literal["auto"]
     left_out: dict[str, str] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
+    _usual: dict[str, float] = field(default_factory=dict)
+    _evidence: list[Candidates] = field(default_factory=list)
 
-    def around(self, model: Ranker, scorer: Scorer, data: DataModule) -> Scorer:
+    def around(self, model: Ranker, fitted: Fitted, data: DataModule) -> Fitted:
         """The model's scorer, with the other members fitted on the same pairs."""
         if not self.share:
-            return scorer
+            return fitted
         split, is_first = data.parts, not self.weights
         if is_first:
-            self.weights = self._usual_weights(model, scorer, data)
-        others = {name: self._fitted(name, data) for name in _OTHERS if self.weights.get(name)}
+            self.weights = self._usual = self._usual_weights(model, fitted.scorer, data)
+        others = {n: self._member(n, data, fitted.device) for n in _OTHERS if n in self.weights}
+        edges, ages = split.visits or (None, None)
+        self._latest = fitted._replace(
+            scorer=MixScorer(split.train, edges, ages, self._usual, fitted.scorer, **others)
+        )
+        if is_first and split.valid.nnz:
+            self.learn_from(split, "valid")
+        elif is_first and self.share == "auto":
+            log.info("There is no validation part, so the blend keeps members.weights.")
+        # A member without weight would only cost time.
+        idle: dict[str, Any] = {name: None for name in others if not self.weights[name]}
+        weights = {name: weight for name, weight in self.weights.items() if name not in idle}
+        mix: Any = self._latest.scorer
+        return fitted._replace(scorer=replace(mix, weights=weights, **idle))
 
-        def mix() -> MixScorer:
-            # A member without weight would only cost time.
-            used = {name: each for name, each in others.items() if self.weights[name]}
-            weights = {n: w for n, w in self.weights.items() if n in used or n not in _OTHERS}
-            edges, ages = split.visits or (None, None)
-            return MixScorer(split.train, edges, ages, weights, scorer, **used)
-
-        if is_first and self.share == "auto":
-            if split.valid.nnz:
-                self.weights |= fitted_weights(mix(), Holdout(split, "valid", _MOST_USERS))
-            else:
-                log.info("There is no validation part, so the blend keeps members.weights.")
-        return mix()
+    def learn_from(self, split: Split, part: Literal["valid", "test"]) -> None:
+        """Fit the weights to this part, which the latest members never saw, and earlier ones."""
+        if self.share == "auto":
+            mix: Any = self._latest.scorer.on(ops.arrays_on(self._latest.device))
+            self._evidence.append(candidates(mix, Holdout(split, part, _MOST_USERS)))
+            self.weights = fitted_weights(self._usual, self._evidence)
 
     def _usual_weights(self, model: Ranker, scorer: Scorer, data: DataModule) -> dict[str, float]:
         if self.share != "auto":
@@ -101,8 +114,6 @@ class Blend:
         usual["popularity"] -= sum(usual.get(name, 0) for name in SALES) * 0.75
         return usual
 
-    def _fitted(self, name: str, data: DataModule) -> Scorer:
-        member: Ranker = getattr(self.members, name)
-        member.build(data.graph)
-        scorer = member.scorer()
+    def _member(self, name: str, data: DataModule, device: torch.device) -> Scorer:
+        scorer = replace(getattr(self.members, name)).fitted(data.graph, device)
         return scorer.without_identity() if isinstance(scorer, FilterScorer) else scorer

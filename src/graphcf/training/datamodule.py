@@ -14,6 +14,7 @@ from graphcf.nn import Graph
 from graphcf.ranks import Ranks
 from graphcf.settings import Count, Unit
 from graphcf.training.sampling import Triples
+from graphcf.training.sharding import ColumnShards
 
 _MIN_BATCH = 64
 
@@ -41,7 +42,8 @@ class DataModule(Dataset, LightningDataModule):
         return self.graph.adjacency()
 
     def train_dataloader(self) -> Triples:
-        ranks = Ranks.connected()
+        splits_columns = self.trainer and isinstance(self.trainer.strategy, ColumnShards)
+        ranks = Ranks() if splits_columns else Ranks.connected()
         edges = self.graph.edges
         # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
         size = self.batch_size or 24 * math.ceil(max(edges / self.steps_per_epoch, _MIN_BATCH) / 24)

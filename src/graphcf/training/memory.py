@@ -16,7 +16,7 @@ from graphcf.data.split import Split
 from graphcf.errors import UserError
 from graphcf.models import Model, Ranker
 from graphcf.ranks import Ranks
-from graphcf.training.hardware import first_gpu
+from graphcf.training.hardware import own_device, splits_columns
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -28,9 +28,12 @@ _CGROUP_FILES = {
 
 
 def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None:
-    needed, remedy = model.memory(split.train.shape[0], split.train.shape[1], split.train.nnz)
+    sizes = [*split.train.shape, split.train.nnz]
+    if splits_columns(trainer, model):
+        sizes.append(Ranks.planned(trainer).count)
+    needed, remedy = model.memory(*sizes)
     if isinstance(model, Model) and trainer["accelerator"] == "cuda":
-        rooms = [(torch.cuda.get_device_properties(first_gpu(trainer)).total_memory, "on its GPU")]
+        rooms = [(torch.cuda.get_device_properties(own_device(trainer)).total_memory, "on its GPU")]
     else:
         shared = [(psutil.virtual_memory().available, "on this machine"), *_cgroup_rooms()]
         local = Ranks.planned(trainer).local

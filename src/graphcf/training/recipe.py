@@ -10,9 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
-import torch
 from pydantic import Field
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -20,8 +19,8 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from graphcf.errors import UserError, suggest
 from graphcf.evaluation.holdout import CURVES
 from graphcf.models import Model, Ranker
+from graphcf.models.ranking import Fitted
 from graphcf.ranks import Ranks
-from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Count, Unit, Whole, checked
 from graphcf.training import hardware, memory
 from graphcf.training.blending import Members
@@ -44,13 +43,6 @@ _QUIET = {
     "enable_model_summary": False,
     "use_distributed_sampler": False,
 }
-
-
-class Fitted(NamedTuple):
-    scorer: Scorer
-    device: torch.device = torch.device("cpu")
-    steps: int = 0
-    epoch: int = 0
 
 
 class Recipe(Configurable):
@@ -100,11 +92,10 @@ class Recipe(Configurable):
             if isinstance(model, Model):
                 best = BestEpoch(self.monitor, self.patience, last_epoch)
                 return self._train(model, data, checkpoint, curves, best, callbacks)
-            start = time.perf_counter()
-            model.build(data.graph)
-            scorer = model.scorer()
+            start, device = time.perf_counter(), hardware.own_device(self.trainer)
+            scorer = model.fitted(data.graph, device)
             curves.rows = [{"epoch": 0, "step": 0, "seconds": time.perf_counter() - start}]
-            return Fitted(scorer)
+            return Fitted(scorer, device)
 
     def _train(
         self,
@@ -130,7 +121,7 @@ class Recipe(Configurable):
         return Fitted(model.to(device).scorer(), device, trainer.global_step, best.epoch)
 
     def _trainer(self, model: Model, data: DataModule, callbacks: list, curves: Curves) -> Trainer:
-        options: dict[str, Any] = _QUIET | self.trainer
+        options: dict[str, Any] = _QUIET | self.trainer | {"strategy": "auto"}
         options |= hardware.placement(self.trainer, model, self.capture)
         options["plugins"].append(AtomicIO(data.parts.fingerprints))
         if options["enable_progress_bar"] and Ranks.is_first():

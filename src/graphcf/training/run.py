@@ -17,7 +17,7 @@ from pytorch_lightning.loggers import Logger
 from graphcf.data.split import Split
 from graphcf.evaluation.holdout import CURVES, Holdout, Scores, baselines
 from graphcf.models import Ranker
-from graphcf.models.ranking import rank_holdout
+from graphcf.models.ranking import Fitted, rank_holdout
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.store import SavedModel
@@ -25,7 +25,7 @@ from graphcf.training.blending import Blend
 from graphcf.training.checkpoints import require_same_data
 from graphcf.training.curves import Curves
 from graphcf.training.datamodule import DataModule
-from graphcf.training.recipe import Fitted, Recipe
+from graphcf.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,10 @@ def run(
         if result["refitted"]:
             note = "Refitting on all %s pairs, so that the saved model ignores none."
             log.info(note, f"{len(data.pairs):,}")
+            if tested is not data and recipe.blend == "auto":
+                # The scores are final, so the latest span may now teach the saved model too.
+                stages.blend.learn_from(tested.parts, "test")
+                result["refit_members"] = stages.blend.weights
             tested = data.with_everything_in_train()
             fitted = stages.again(tested, folder.refit_checkpoint, "refit")
         result["seconds"] = {"load": loaded} | stages.seconds
@@ -115,13 +119,13 @@ class _Stages:
         # The curves also count the time before a resume.
         self.epoch, self.seconds["train"] = fitted.epoch, curves.seconds
         with self.timed("train"):
-            return fitted._replace(scorer=self.blend.around(model, fitted.scorer, data))
+            return self.blend.around(model, fitted, data)
 
     def again(self, data: DataModule, checkpoint: Path, clock: str) -> Fitted:
         with self.timed(clock):
             model = self.make_model()
             fitted = self.recipe.fit(model, data, checkpoint, Curves(), self.epoch)
-            return fitted._replace(scorer=self.blend.around(model, fitted.scorer, data))
+            return self.blend.around(model, fitted, data)
 
     @contextmanager
     def timed(self, clock: str) -> Iterator[None]:

@@ -9,6 +9,7 @@ from graphcf.ops.cuda.edges import edge_dot, scatter
 from graphcf.ops.cuda.sparse import product
 from graphcf.ops.reference import (
     across,
+    best,
     drop,
     lacking,
     nearest,
@@ -21,6 +22,7 @@ from graphcf.ops.reference import (
 __all__ = [
     "across",
     "attend",
+    "best",
     "drop",
     "edge_dot",
     "lacking",

@@ -30,6 +30,7 @@ def attend(
     exact: bool,
 ) -> tuple[Tensor, Tensor]:
     width, value_width = keys.shape[1], values.shape[1]
+    exact = exact or not _has_bfloat16(keys.device)
     # True float32 runs without tensor cores, and its operands have to fit in registers.
     dtype, tile, most_lanes = (torch.float32, 32, 32) if exact else (torch.bfloat16, 64, 128)
     lanes = lanes_for(max(width, value_width), most_lanes)
@@ -58,6 +59,11 @@ def attend(
         num_stages=2,
     )
     return (sums[0], weighted[0]) if splits == 1 else (sums.sum(dim=0), weighted.sum(dim=0))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Tensor cores take it from sm_80 on."""
+    return device.type != "cuda" or torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def _tiles_per_split(key_tiles: int, programs_per_split: int) -> int:

@@ -1,5 +1,6 @@
 """Compares each kernel with the reference before its first use on a device."""
 
+import logging
 from collections.abc import Callable
 from copy import deepcopy
 from functools import wraps
@@ -14,35 +15,62 @@ from graphcf.ops import reference
 from graphcf.ops.cuda.examples import Example
 from graphcf.ops.pattern import Pattern
 
+log = logging.getLogger(__name__)
+
 Launcher = TypeVar("Launcher", bound=Callable[..., Any])
 
 
 def checked(example_like: Callable[..., Example]) -> Callable[[Launcher], Launcher]:
     """Run a launcher on its tensors' device, once it has matched its namesake in `reference`.
 
-    Each width and set of options compiles to different code, so each gets its own check.
+    Each width and set of options compiles to different code, so each gets its own check. One that
+    cannot compile or launch leaves the work to the reference. Wrong numbers are an error.
     """
 
     def decorate(launcher: Launcher) -> Launcher:
+        fallback = getattr(reference, launcher.__name__)
         passed: set[tuple] = set()
+        failed: set[tuple] = set()
 
         @wraps(launcher)
         def launch(*args: Any, **kwargs: Any) -> Any:
             arguments = (*args, *kwargs.values())
             tensor = next(value for value in arguments if isinstance(value, Tensor))
             variant = (tensor.device, *kwargs, *map(_compiled_part, arguments))
+            if variant in failed:
+                return fallback(*args, **kwargs)
             # Triton launches on the current device, wherever the tensors are.
             with torch.cuda.device_of(tensor):
-                if variant not in passed and not _capturing(tensor):
-                    with torch.device("cpu"):
-                        example = example_like(*args, **kwargs)
-                    _check(launcher, example, tensor.device)
-                    passed.add(variant)
-                return launcher(*args, **kwargs)
+                if _capturing(tensor):
+                    return launcher(*args, **kwargs)
+                try:
+                    if variant not in passed:
+                        with torch.device("cpu"):
+                            example = example_like(*args, **kwargs)
+                        _check(launcher, example, tensor.device)
+                        passed.add(variant)
+                    return launcher(*args, **kwargs)
+                except (UserError, torch.OutOfMemoryError):
+                    raise
+                except Exception as error:
+                    if not failed:
+                        _note_fallback(launcher.__name__, error)
+                    failed.add(variant)
+            return fallback(*args, **kwargs)
 
         return cast(Launcher, launch)
 
     return decorate
+
+
+def _note_fallback(name: str, error: Exception) -> None:
+    # Triton's compile errors quote the source first and give the reason last.
+    reason = f"{type(error).__name__}: {str(error).strip()}".splitlines()[-1]
+    log.warning(
+        "The Triton kernel '%s' cannot compile or launch (%s), so slower plain torch runs in its "
+        "place. Triton needs a C compiler and Python's headers.",
+        *(name, reason),
+    )
 
 
 def _compiled_part(value: object) -> object:
@@ -60,18 +88,15 @@ def _check(launcher: Callable[..., Any], example: Example, device: torch.device)
     name = launcher.__name__
     # Neither autocast nor TF32 touches float64.
     expected = _results(getattr(reference, name), example, torch.device("cpu"), torch.float64)
-    try:
-        actual = _results(launcher, example, device, torch.float32)
-    except torch.OutOfMemoryError:
-        raise
-    except Exception as error:
-        # Triton's compile errors quote the source first and give the reason last.
-        reason = f"{type(error).__name__}: {str(error).strip()}".splitlines()[-1]
-        raise _failure(name, device, f"failed to compile or run ({reason})") from error
+    actual = _results(launcher, example, device, torch.float32)
     for got, wanted in zip(actual, expected, strict=True):
         gap = float((got - wanted).abs().max() / wanted.abs().max())
         if not gap <= example.tolerance:
-            raise _failure(name, device, f"differs from the reference (relative error {gap:.2g})")
+            raise UserError(
+                f"The Triton kernel '{name}' differs from the reference (relative error {gap:.2g}) "
+                f"on {device}, with Triton {triton.__version__} and torch {torch.__version__}. "
+                "Set GRAPHCF_OPS=reference to run the slower plain-torch ops."
+            )
 
 
 def _results(
@@ -89,10 +114,3 @@ def _moved(value: object, device: torch.device, dtype: torch.dtype) -> object:
     if isinstance(value, Tensor) and value.is_floating_point():
         return value.to(device, dtype)
     return value.to(device) if isinstance(value, Tensor | Pattern) else value
-
-
-def _failure(name: str, device: torch.device, problem: str) -> UserError:
-    return UserError(
-        f"The Triton kernel '{name}' {problem} on {device}, with Triton {triton.__version__} and "
-        f"torch {torch.__version__}. Set GRAPHCF_OPS=reference to run the slower plain-torch ops."
-    )

@@ -1,0 +1,104 @@
+"""What a GPU would run, checked without one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import TRAINED, plain_trainer, quick, result, seasonal_log, train, write_dated
+from scipy.sparse import block_diag, csr_array
+
+import graphcf
+from graphcf import ops
+from graphcf.experiment.build import build
+from graphcf.experiment.config import compose
+from graphcf.models import LightGCN
+from graphcf.models.base import Model
+from graphcf.nn import Encoder
+from graphcf.ops.arrays import DeviceArrays
+from graphcf.scoring import FilterScorer, Queries
+from graphcf.scoring.gram import degree_scaled
+from graphcf.scoring.spectrum import top_singular
+from graphcf.training import DataModule, hardware
+
+TORCH = DeviceArrays(torch.device("cpu"))
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_step_never_reads_a_value_or_leaves_its_device(name, shop):
+    """The meta device has no values, and refuses operands from the CPU."""
+    config, _ = compose(quick(shop, name))
+    model, data = build(config["model"], "model"), build(config["data"], "data")
+    plain_trainer(max_epochs=2, limit_train_batches=1, limit_val_batches=0).fit(model, data)
+    batch = next(iter(data.train_dataloader())).to("meta")
+    for key, value in vars(model).items():
+        if isinstance(value, torch.Tensor):
+            setattr(model, key, value.to("meta"))
+    model.to("meta").zero_grad()
+    model.training_step(batch).backward()
+    assert model.encoder.table.grad.is_meta
+
+
+def test_off_the_cpu_negatives_come_from_31_bits(shop, monkeypatch):
+    graph, limits, draw = DataModule(path=shop).graph.to("meta"), [], torch.randint
+    monkeypatch.setattr(torch, "randint", lambda n, *a, **k: limits.append(n) or draw(n, *a, **k))
+    assert graph.negatives(graph.left).is_meta and max(limits) < 2**31
+
+
+@pytest.fixture
+def dead_gpus(monkeypatch):
+    """This torch cannot start CUDA, as with an old driver. It is told that it sees two cards."""
+    if torch.cuda.is_available():
+        pytest.skip("CUDA works here")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    hardware._say_once.cache_clear()
+
+
+@pytest.mark.parametrize("devices", ["1", "auto", "[1]"])
+def test_a_gpu_that_cannot_start_costs_a_note(shop, dead_gpus, devices, capsys):
+    run = train(*quick(shop), f"trainer.devices={devices}")
+    assert (result(run)["device"], result(run)["ranks"]) == ("cpu", 1)
+    assert capsys.readouterr().err.count("The GPU cannot be used") == 1
+
+
+def test_such_a_gpu_is_refused_if_it_was_asked_for(shop, dead_gpus):
+    with pytest.raises(SystemExit, match="The GPU cannot be used"):
+        train(*quick(shop), "trainer.accelerator=gpu")
+
+
+def test_validation_makes_no_scorer_on_the_host(shop, monkeypatch):
+    monkeypatch.setattr(Model, "scorer", lambda _: pytest.fail("the vectors were copied"))
+    trainer = plain_trainer(max_epochs=1)
+    trainer.fit(LightGCN(), DataModule(path=shop))
+    assert trainer.callback_metrics["valid/recall@20"] > 0
+
+
+def test_the_svd_and_filters_agree_with_the_hosts():
+    cells = np.random.default_rng(0).random((400, 90)) < np.geomspace(0.5, 0.02, 90)
+    matrix = csr_array(block_diag([csr_array(cells), np.ones((3, 2), bool)]))
+    host, other = (top_singular(degree_scaled(matrix), 8, **x) for x in ({}, {"arrays": TORCH}))
+    np.testing.assert_allclose(other.values, host.values, atol=1e-4)
+    np.testing.assert_allclose(other.right @ other.right.T, host.right @ host.right.T, atol=2e-3)
+    scorer = FilterScorer(matrix, host.right, 0.3, [0.4, -0.6, 0.1, 0.2, -0.1], 0.3)
+    queries = Queries(np.arange(403))
+    moved = scorer.on(TORCH).scores(queries, matrix)
+    assert isinstance(moved, torch.Tensor)
+    np.testing.assert_allclose(moved, scorer.scores(queries, matrix), atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{"data.rebuys": True}, {"data.split": "leave_last_out"}])
+def test_a_blend_fitted_and_scored_in_torch_equals_the_hosts(settings, monkeypatch):
+    settings = settings | {"trainer.max_epochs": 2, "model.encoder.width": 8}
+    host = graphcf.fit(write_dated("log.csv", seasonal_log()), settings=settings).result
+    monkeypatch.setattr(ops, "arrays_on", lambda _: TORCH)
+    monkeypatch.setattr("graphcf.scoring.arrays.Arrays.times", None)
+    other = graphcf.fit("log.csv", settings=settings).result
+    assert other["members"] == pytest.approx(host["members"], abs=0.03)
+    assert other["test"]["ndcg@20"] == pytest.approx(host["test"]["ndcg@20"], abs=0.005)
+
+
+def test_the_memory_estimate_is_the_manuals():
+    model = LightGCN(encoder=Encoder(width=128))
+    needed = [model.memory(20 * 10**6, 5 * 10**6, 10**9, ranks)[0] / 1e9 for ranks in (1, 8)]
+    assert needed == pytest.approx([130 + 204.8, 130 + 48])
+    assert replace(model, encoder=Encoder(width=10)).memory(1, 0, 0, 3)[0] == 4 * (14 * 4 + 20)
