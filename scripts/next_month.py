@@ -31,7 +31,7 @@ with threadpoolctl.threadpool_limits(1, "blas"):
     lists, _ = model.recommend(numpy.arange(train.shape[0]), train, 10, sys.argv[4] == "False")
 numpy.save("lists.npy", lists)
 """
-# Factors, regularisation and alpha. ALS gets its best of these on the month that is scored.
+# Factors, regularisation and alpha. The first are implicit's defaults.
 ALS_SETTINGS = (100, 0.01, 1), (32, 10, 1), (64, 100, 5), (256, 100, 20)
 
 
@@ -77,8 +77,13 @@ def als(python, before, settings, rebuys, folder):
 
 
 def scores(lists, wanted):
-    hits = pd.Series({user: len(set(lists[user]) & items) for user, items in wanted.items()})
-    return hits.mean() / K, (hits / wanted.map(len)).mean()
+    """Precision, recall and NDCG."""
+    discounts, rows = 1 / np.log2(np.arange(2, K + 2)), []
+    for user, items in wanted.items():
+        hits = np.flatnonzero([item in items for item in lists[user]])
+        ndcg = discounts[hits].sum() / discounts[: len(items)].sum()
+        rows.append((len(hits) / K, len(hits) / len(items), ndcg))
+    return tuple(np.mean(rows, axis=0))
 
 
 def month(options, log, view, blocked, day, folder):
@@ -96,12 +101,11 @@ def month(options, log, view, blocked, day, folder):
         for user in wanted.index
     }
     python = str(Path(options.als).absolute())
+    tries = [scores(als(python, before, x, options.rebuys, folder), wanted) for x in ALS_SETTINGS]
     rows = {
         "graphcf": scores(lists, wanted),
-        "ALS": max(
-            scores(als(python, before, each, options.rebuys, folder), wanted)
-            for each in ALS_SETTINGS
-        ),
+        "ALS": tries[0],
+        "ALS, best in hindsight": max(tries),
         "recent best-sellers": scores(best_sellers, wanted),
     }
     if options.rebuys:
@@ -109,8 +113,8 @@ def month(options, log, view, blocked, day, folder):
         again = days.sort_values(["nunique", "max"], ascending=False).reset_index()
         rows["buy it again"] = scores(again.groupby("user").item.agg(lambda x: [*x][:K]), wanted)
     print(f"From {day:%Y-%m-%d}, {len(wanted)} users ({note})")
-    for name, (precision, recall) in rows.items():
-        print(f"  {name:20} precision@{K} {precision:.3f}  recall@{K} {recall:.3f}", flush=True)
+    for name, values in rows.items():
+        print(f"  {name:24}", "precision {:.4f}  recall {:.4f}  NDCG {:.4f}".format(*values))
 
 
 def main():

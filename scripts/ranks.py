@@ -3,7 +3,7 @@
 python scripts/ranks.py [--rounds 3] [--runs lightgcn:128 ncl:128 lightgcn:64 ncl:64]
 
 Seconds are `result.json`'s for training, with the graph, the start, validation and checkpoints. A
-run is 40 steps of its model's usual batch, and half of NCL's epochs come after its warm-up.
+run is 120 of LightGCN's usual steps, or 80 of NCL's, half of which come after its warm-up.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from pathlib import Path
 import psutil
 from scale import EDGES, write_graph
 
-LENGTHS = {"lightgcn": "trainer.max_epochs=1", "ncl": "trainer.max_epochs=4 model.warm_up_epochs=2"}
+LENGTHS = {"lightgcn": "trainer.max_epochs=3", "ncl": "trainer.max_epochs=8 model.warm_up_epochs=4"}
 THREADS = dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 

@@ -14,6 +14,8 @@ from torch import Tensor
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
 
+_OWN = "own_columns"
+
 
 def _dtensors() -> Any:
     """One process alone never imports this, which takes half a second."""
@@ -42,7 +44,9 @@ class Columns:
         if not _is_distributed(x):
             return cls(x.shape[1]), x.contiguous()
         split: Any = x
-        own = split.redistribute(placements=[_dtensors().Shard(1)]).to_local()
+        own = vars(split).get(_OWN)
+        if own is None:
+            own = split.redistribute(placements=[_dtensors().Shard(1)]).to_local()
         return cls(x.shape[1], split.device_mesh), own.contiguous()
 
     @property
@@ -62,8 +66,12 @@ class Columns:
         """The table whose columns the ranks hold. Nothing is sent."""
         if self.mesh is None:
             return own
+        own = own if torch.is_grad_enabled() else own.detach()
         sizes = {"shape": torch.Size((len(own), self.width)), "stride": (self.width, 1)}
-        return _dtensors().DTensor.from_local(own, self.mesh, [_dtensors().Shard(1)], **sizes)
+        table = _dtensors().DTensor.from_local(own, self.mesh, [_dtensors().Shard(1)], **sizes)
+        # Gradients that pass through `to_local` are added up in copies, and these in place.
+        vars(table)[_OWN] = own
+        return table
 
     def summed(self, partial: Tensor) -> Tensor:
         """A sum over all columns, from each rank's sum over its own."""

@@ -50,7 +50,8 @@ class ColumnShards(DDPStrategy):
 
     def save_checkpoint(self, checkpoint: dict[str, Any], *where: Any, **options: Any) -> None:
         def joined(own: Tensor) -> Tensor:
-            return ops.whole(self.columns.table(own.to(self.root_device))).cpu()
+            table = ops.whole(self.columns.table(own.to(self.root_device)))
+            return table.cpu() if self.is_global_zero else own  # Only rank 0 writes.
 
         super().save_checkpoint(self._changed(checkpoint, joined), *where, **options)
 
