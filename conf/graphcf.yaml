@@ -14,12 +14,15 @@ defaults:
 
 seed: 0
 monitor: ndcg@20 # chooses the epoch, on validation
+ks: [10, 20, 50] # cutoffs; these three and the monitor's are always measured
+metrics: {} # your own, by name
 patience: null # epochs without a better one before stopping
 blend: 0 # auto: mix in the members below; or the filter's share of a fixed mix
 refit: null # train the saved model on all the data; null: for files, not for presets
 capture: null # replay steps as a CUDA graph; null: for built-in models
 name: null # in results; null: the model config's name
 dataset: null # in results; null: the preset's or the file's name
+trials: null # in reports: how many a search took to choose these settings
 
 members:
   _target_: graphcf.training.blending.Members

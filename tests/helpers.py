@@ -96,3 +96,36 @@ def write_dated(path, rows, spell=str, header=("user", "item", "date")):
     """Day 0 is 1 January 2024."""
     day = lambda number: spell(date(2024, 1, 1) + timedelta(number))  # noqa: E731
     return write_csv(path, [(u, i, day(d), *rest) for u, i, d, *rest in rows], header)
+
+
+def assert_edge_gradients(device, symmetric, depth, nodes=12, width=5):
+    """Learned weights, and attention from the vectors, against a dense formula in float64."""
+    import torch
+
+    from graphcf import ops
+
+    left, right = (torch.rand(4, nodes - 5) < 0.6).nonzero().T  # The last node has no edge.
+    right, starts = right + 4, (torch.randn(len(left)), torch.randn(nodes, width))
+    pattern, upstream = ops.Pattern(left, right, nodes).to(device), torch.randn(2, nodes, width)
+
+    def ours(logits, x):
+        weights = (logits + ops.edge_dot(x, pattern.left, pattern.right)).sigmoid()
+        adjacency = ops.normalised(pattern, weights, symmetric)
+        return ops.propagate(adjacency, x, depth, tap=1)[0], ops.spmm(adjacency, x.detach())
+
+    def formula(logits, x):
+        weights = (logits + (x[left] * x[right]).sum(dim=1)).sigmoid()
+        matrix = x.new_zeros(nodes, nodes).index_put((left, right), weights)
+        degrees = (matrix + matrix.T).sum(dim=1, keepdim=True).clamp(min=1e-30)
+        matrix = (matrix + matrix.T) / ((degrees * degrees.T).sqrt() if symmetric else degrees)
+        layers = [matrix.matrix_power(power) @ x for power in range(depth + 1)]
+        return sum(layers) / len(layers), matrix @ x.detach()
+
+    gradients = []
+    for function, dtype in ((ours, torch.float32), (formula, torch.float64)):
+        inputs = [each.to(dtype, copy=True).requires_grad_() for each in starts]
+        gradients.append(
+            torch.autograd.grad((torch.stack(function(*inputs)) * upstream).sum(), inputs)
+        )
+    for got, wanted in zip(*gradients, strict=True):
+        assert (got - wanted).norm() <= 1e-4 * wanted.norm()

@@ -22,7 +22,7 @@ def blocks(page):
 
 def run(line):
     words = shlex.split(line.replace("python train.py", "graphcf train"), comments=True)
-    if words[:1] != ["graphcf"]:
+    if words[:1] != ["graphcf"] or words[1] == "serve":
         return
     if not REAL_DATA.search(line):
         return cli(*words[1:])
@@ -41,6 +41,8 @@ def test_a_pages_commands_work(page, shop):
     shutil.copy(shop, "purchases.csv")
     write_csv("today.csv", [("newcomer", "i1"), ("u1", "i2")])
     write_csv("products.csv", [("i1", "Tent")], ("sku", "name"))
+    write_csv("shortlist.csv", [("u1", f"i{item}") for item in range(9)])
+    write_csv("yesterday.csv", [(f"u{user}", f"i{user}") for user in range(40)])
     Path("in-stock.txt").write_text("i1\ni2\ni3\n")
     Path("recalled.txt").write_text("i2\n")
     for language, text in blocks(page):

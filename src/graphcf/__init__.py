@@ -8,11 +8,40 @@ from graphcf.errors import UserError
 
 if TYPE_CHECKING:
     from graphcf.experiment.api import fit
+    from graphcf.experiment.evaluating import evaluate
+    from graphcf.experiment.reopening import export_split, load_module
+    from graphcf.experiment.tune import tune
+    from graphcf.reports import compare
+    from graphcf.serve.publishing import publish
     from graphcf.serve.recommender import Recommender, load
+    from graphcf.serve.service import service
 
-__all__ = ["Recommender", "UserError", "fit", "load"]
+__all__ = [
+    "Recommender",
+    "UserError",
+    "compare",
+    "evaluate",
+    "export_split",
+    "fit",
+    "load",
+    "load_module",
+    "publish",
+    "service",
+    "tune",
+]
 
-_HOMES = {"fit": "experiment.api", "load": "serve.recommender", "Recommender": "serve.recommender"}
+_HOMES = {
+    "Recommender": "serve.recommender",
+    "compare": "reports",
+    "evaluate": "experiment.evaluating",
+    "export_split": "experiment.reopening",
+    "fit": "experiment.api",
+    "load": "serve.recommender",
+    "load_module": "experiment.reopening",
+    "publish": "serve.publishing",
+    "service": "serve.service",
+    "tune": "experiment.tune",
+}
 
 
 def __getattr__(name: str) -> Any:

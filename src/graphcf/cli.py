@@ -1,6 +1,7 @@
 """The `graphcf` command. Each subcommand imports only what it needs, so that it starts quickly."""
 
 import io
+import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
@@ -39,26 +40,48 @@ def _parser() -> ArgumentParser:
                 "run", type=Path, metavar="RUN", help="a run folder, or its model folder"
             )
         if "k" in shared:
-            sub.add_argument("--k", type=int, default=10, help="items in a list (default 10)")
-        if "table" in shared:
+            sub.add_argument("--k", type=int, default=10, help="the length of a list (%(default)s)")
+        if "out" in shared:
             sub.add_argument(
                 "--out", type=Path, metavar="FILE", help=".csv or .parquet (default: print)"
             )
+        if "names" in shared:
             sub.add_argument(
                 "--names", type=Path, metavar="FILE", help="a table of item ids and names"
             )
             sub.add_argument("--encoding", help="of the files read (default: the log's)")
+        if "offers" in shared:
+            sub.add_argument("--allow", type=Path, metavar="FILE", help="offer only these items")
+            sub.add_argument("--block", type=Path, metavar="FILE", help="never offer these items")
         return sub
 
-    sub = command(_recommend, "run", "k", "table")
+    sub = command(_recommend, "run", "k", "out", "names", "offers")
     sub.add_argument("--user", nargs="+", action="extend", metavar="ID", help="default: everyone")
     sub.add_argument("--history", metavar="FILE", help="new users and purchases to fold in")
-    sub.add_argument("--allow", type=Path, metavar="FILE", help="recommend only these items")
-    sub.add_argument("--block", type=Path, metavar="FILE", help="never recommend these items")
+    sub.add_argument(
+        "--candidates", metavar="FILE", help="rank only each user's items in this file"
+    )
     sub.add_argument("--include-seen", action="store_true", help="let a user's own items back in")
-    command(_similar, "run", "k", "table").add_argument("item", metavar="ITEM")
-    command(_export, "run").add_argument("--out", type=Path, metavar="DIR", required=True)
-    command(_audit, "run", "table")
+    sub.add_argument("--explain", action="store_true", help="name the user's item that adds most")
+    sub = command(_similar, "run", "k", "out", "names", "offers")
+    sub.add_argument("items", nargs="*", metavar="ITEM", help="default: every item")
+    sub = command(_audience, "run", "k", "out")
+    sub.add_argument("item", metavar="ITEM")
+    sub.set_defaults(k=100)
+    sub = command(_evaluate, "run")
+    sub.add_argument("file", nargs="?", metavar="FILE", help="later rows (default: the test part)")
+    sub.add_argument("--k", type=int, nargs="+", default=[], help="cutoffs besides 10, 20 and 50")
+    sub.add_argument("--out", type=Path, metavar="FILE", help="write all scores as JSON")
+    sub.add_argument("--encoding", help="of the file (default: the log's)")
+    command(_publish, "run").add_argument("folder", type=Path, metavar="FOLDER")
+    sub = command(_serve)
+    sub.add_argument("folder", type=Path, metavar="FOLDER", help="a published model, or a run")
+    sub.add_argument("--host", default="127.0.0.1", help="any other needs GRAPHCF_TOKEN")
+    sub.add_argument("--port", type=int, default=8000)
+    sub = command(_export, "run")
+    sub.add_argument("--split", action="store_true", help="the run's parts, in place of vectors")
+    sub.add_argument("--out", type=Path, metavar="DIR", required=True)
+    command(_audit, "run", "out", "names")
     sub = command(_compare)
     sub.add_argument(
         "folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of them"
@@ -69,11 +92,12 @@ def _parser() -> ArgumentParser:
         "--out", type=Path, metavar="DIR", help="write report.html and the tables here"
     )
     sub = command(_tune)
-    sub.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="as for train")
+    sub.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="as for train; model=a,b,c")
     sub.add_argument(
-        "--trials", type=int, default=30, help="in all, earlier ones included (default 30)"
+        "--trials", type=int, default=30, help="for each model, earlier ones included (30)"
     )
-    sub.add_argument("--out", type=Path, metavar="DIR", help="the study's folder")
+    sub.add_argument("--seeds", type=int, help="train each best so often, and write the report")
+    sub.add_argument("--out", type=Path, metavar="DIR", help="for the studies, runs and report")
     return parser
 
 
@@ -86,20 +110,60 @@ def _recommend(options: Namespace) -> None:
         history=options.history,
         allow=options.allow,
         block=options.block,
+        candidates=options.candidates,
         include_seen=options.include_seen,
+        explain=options.explain,
     )
     _write(model, tables, options)
 
 
 def _similar(options: Namespace) -> None:
-    """Write the items closest to one item."""
-    model = _load(options)
-    _write(model, [model.similar(options.item, options.k)], options)
+    """Write the items closest to some items, or to each."""
+    model, items = _load(options), options.items[0] if len(options.items) == 1 else options.items
+    table = model.similar(items or None, options.k, allow=options.allow, block=options.block)
+    _write(model, [table], options)
+
+
+def _audience(options: Namespace) -> None:
+    """Write the users who are likeliest to choose an item."""
+    from graphcf.serve.tables import write_tables
+
+    write_tables([graphcf.load(options.run).audience(options.item, options.k)], options.out)
+
+
+def _evaluate(options: Namespace) -> None:
+    """Score a saved model on later rows, or on its own test part."""
+    from graphcf.experiment.summary import show_evaluation
+    from graphcf.output import write_text
+
+    if options.file is None:
+        scores = graphcf.evaluate(options.run, ks=options.k)
+    else:
+        scores = _load(options).evaluate(options.file, options.k)
+    if options.out:
+        write_text(options.out, json.dumps(scores, indent=2))
+    show_evaluation(scores, options.k)
+
+
+def _publish(options: Namespace) -> None:
+    """Replace a folder's model with a run's, in one step."""
+    graphcf.publish(options.run, options.folder)
+    print(f"The model of {options.run} is live in {options.folder}.")
+
+
+def _serve(options: Namespace) -> None:
+    """Answer requests for lists over HTTP."""
+    from graphcf.serve.service import serve
+
+    serve(options.folder, options.host, options.port)
 
 
 def _export(options: Namespace) -> None:
-    """Write user and item vectors for a vector index."""
-    graphcf.load(options.run).export(options.out)
+    """Write user and item vectors for a vector index, or the run's exact split."""
+    if options.split:
+        graphcf.export_split(options.run, options.out)
+    else:
+        graphcf.load(options.run).export(options.out)
 
 
 def _audit(options: Namespace) -> None:
@@ -112,16 +176,12 @@ def _audit(options: Namespace) -> None:
 
 def _compare(options: Namespace) -> None:
     """Turn runs into a paper's table, with significance tests and figures."""
-    from graphcf.reports import compare
-
-    compare(options.folders, options.baseline, options.out, options.metric)
+    graphcf.compare(options.folders, options.baseline, options.out, options.metric)
 
 
 def _tune(options: Namespace) -> None:
-    """Search a model's settings on validation data."""
-    from graphcf.experiment.tune import tune
-
-    tune(options.settings, options.trials, options.out)
+    """Search models' settings on validation data, and compare their bests over seeds."""
+    graphcf.tune(options.settings, options.trials, options.out, options.seeds)
 
 
 def _load(options: Namespace) -> "graphcf.Recommender":

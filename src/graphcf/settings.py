@@ -1,7 +1,11 @@
 """Classes whose annotated attributes are checked keyword arguments."""
 
+import sys
+from copy import deepcopy
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform
+from functools import partial
+from types import SimpleNamespace
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -27,6 +31,17 @@ def checked(name: str, value: Any, kind: Any) -> Any:
         raise UserError(f"{name} is {value!r}, but should be {' or '.join(rules)}.") from None
 
 
+def _evaluated(annotation: str, owner: type) -> Any:
+    """`from __future__ import annotations` leaves texts, which only their own module can read."""
+    holder = SimpleNamespace(__annotations__={"value": annotation})
+    names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+    try:
+        return get_type_hints(holder, names, include_extras=True)["value"]
+    except (NameError, TypeError):
+        # A ClassVar, which is no setting, or a name that only type checkers import.
+        return annotation if "ClassVar" in annotation else Any
+
+
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 class Configurable:
     """Makes each subclass a dataclass, so a setting's name, range and default stand on one line.
@@ -38,6 +53,14 @@ class Configurable:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        inherited, own = getattr(cls, "__dataclass_fields__", {}), cls.__annotations__
+        for name in inherited.keys() & vars(cls).keys() - own.keys():
+            own[name] = inherited[name].type  # Without it, the new default would be ignored.
+        for name, annotation in own.items():
+            if isinstance(value := vars(cls).get(name), Configurable):  # Models must not share it.
+                setattr(cls, name, field(default_factory=partial(deepcopy, value)))
+            if isinstance(annotation, str):
+                own[name] = _evaluated(annotation, cls)
         dataclass(cls, kw_only=True, eq=False, repr=False)
 
     def __new__(cls, *_: Any, **__: Any) -> Self:

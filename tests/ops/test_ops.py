@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import assert_edge_gradients
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -16,7 +17,7 @@ from graphcf.errors import UserError
 from graphcf.ops import cpu
 
 NODES = 300
-WIDTHS = [1, 7, 64, 100]
+WIDTHS = [1, 7, 16, 64, 96, 100]
 
 
 @pytest.fixture(autouse=True, params=["reference", "cpu"])
@@ -89,6 +90,20 @@ def test_propagate(depth, tap, masked):
         return torch.cat(ops.propagate(adjacency, x, depth, rows if masked else None, tap), 1)[rows]
 
     check(ours, formula, torch.randn(NODES, 70))
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+@pytest.mark.parametrize(("depth", "width"), [(1, 5), (3, 70)])
+def test_gradients_reach_edge_weights(symmetric, depth, width):
+    assert_edge_gradients("cpu", symmetric, depth, 60, width)
+
+
+def test_dropout_passes_the_gradient_of_the_entries_that_it_keeps():
+    pattern, weights = graph()
+    whole = ops.normalised(pattern, weights.requires_grad_(), True)
+    dropped = ops.dropout(whole, torch.tensor(0.5))
+    (slopes,) = torch.autograd.grad(dropped.values.sum(), whole.values)
+    assert torch.equal(slopes, 2.0 * (dropped.values > 0)) and 0 < slopes.mean() < 2
 
 
 @pytest.mark.parametrize("width", WIDTHS)

@@ -11,6 +11,8 @@ import torch.nn.functional as F
 
 pytest.importorskip("triton")
 
+from helpers import assert_edge_gradients
+
 from graphcf import ops
 from graphcf.errors import UserError
 from graphcf.ops import cuda, reference
@@ -221,3 +223,9 @@ def test_the_self_check_catches_attention_that_loses_its_last_keys(monkeypatch):
     x, shift = unit_rows(3, 64), torch.zeros(3)
     with pytest.raises(UserError, match="'attend' differs"):
         unchecked(x, x, x, 1.0, shift, shift, False)
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_gradients_reach_edge_weights(symmetric, monkeypatch):
+    monkeypatch.setenv("GRAPHCF_OPS", "cuda")
+    assert_edge_gradients(DEVICE, symmetric, depth=2)

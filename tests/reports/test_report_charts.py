@@ -1,8 +1,8 @@
-import math
-
+import numpy as np
 from pytest import approx
 
 from graphcf.reports.charts import split_charts
+from graphcf.reports.spread import spread
 from graphcf.reports.sweeps import sweep_charts
 
 
@@ -19,7 +19,7 @@ def test_scores_by_degree(add_run, splits):
     sparsity, popularity = (by_name(splits)[name] for name in ("sparsity", "popularity"))
     assert sparsity.group_names == ["1\n(4)", "2\n(2)", "4\n(1)"]
     assert means(sparsity.series[0]) == approx([0.2, 0.5, 0.9])
-    assert means(popularity.series[0]) == approx([math.nan, 2 / 8, 3 / 4], nan_ok=True)
+    assert means(popularity.series[0]) == approx([3 / 8, 3 / 4])  # The first has no test pair.
 
 
 def test_learning_curves_average_the_epochs_that_all_seeds_measured(add_run, splits):
@@ -45,8 +45,8 @@ def test_a_noise_curve_crosses_the_tables(add_run, splits):
     assert [split.title for split in splits()] == [f"toy (noise={n})" for n in (0, 0.1, 0.2)]
     (chart,) = sweep_charts(splits(), ["recall@20"])
     assert [(series.label, series.x, means(series)) for series in chart.series] == [
-        ("lightgcn", [0, 0.1, 0.2], approx([0.3, 0.2, 0.1])),
-        ("rgcf", [0, 0.1, 0.2], approx([0.3, 0.25, 0.2])),
+        ("LightGCN", [0, 0.1, 0.2], approx([0.3, 0.2, 0.1])),
+        ("RGCF", [0, 0.1, 0.2], approx([0.3, 0.25, 0.2])),
     ]
 
 
@@ -64,3 +64,18 @@ def test_no_curve_joins_runs_that_differ_in_more_than_one_setting(add_run, split
     add_run(settings={"model.temperature": 0.3}, dataset="other", fingerprint="other")
     add_run(settings={"data.split_seed": 1}, fingerprint="reshuffled")
     assert sweep_charts(splits(), ["recall@20"]) == []
+
+
+def test_a_handful_of_users_is_no_group(add_run, splits):
+    degrees = [1] * 2 + [40] * 500 + [50] * 500 + [4000] * 3
+    add_run(users=[0.1] * len(degrees), degrees=degrees)
+    assert [name.split("\n")[1] for name in by_name(splits)["sparsity"].group_names] == [
+        *("(502)", "(503)")
+    ]
+
+
+def test_the_spread_of_vectors():
+    even = np.random.default_rng(0).normal(size=(500, 64))
+    wide, narrow = spread("", even), spread("", even + 20)
+    assert (wide.uniformity, narrow.uniformity) == approx((-4 + 8 / 64, 0), abs=0.02)
+    assert narrow.density.max() > 5 * wide.density.max()

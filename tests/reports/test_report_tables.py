@@ -6,7 +6,8 @@ import statistics
 import pytest
 from pytest import approx
 
-from graphcf.reports.layout import notes
+from graphcf.reports.latex import to_latex
+from graphcf.reports.layout import grid, notes
 
 
 def test_five_seeds_are_paired_and_the_winner_is_named(add_run, tables, lines):
@@ -18,7 +19,7 @@ def test_five_seeds_are_paired_and_the_winner_is_named(add_run, tables, lines):
     assert (round(float(line["t"]), 3), round(float(line["p"]), 4)) == (4.243, 0.0132)
     assert (line["paired_by"], line["pairs"], line["best"]) == ("seed", "5", "True")
     assert float(line["gain"]) == approx(0.03 / 0.2)
-    assert {"Best recall@20: ncl.", "Paired by seed (5 seeds)."} <= set(notes(tables()[0]))
+    assert {"Best recall@20: NCL.", "Paired by seed (5 seeds)."} <= set(notes(tables()[0]))
 
 
 def test_runs_on_different_splits_are_not_paired(add_run, tables):
@@ -85,10 +86,10 @@ def test_labels_show_only_the_settings_that_differ(add_run, lines):
     add_run("sgl", settings={"model.a.size": 1, "model.b.size": 1, "data.batch_size": 8})
     add_run("sgl", settings={"model.a.size": 2, "model.b.size": 2})
     assert list(lines()) == [
-        *("lightgcn", "ncl (depth=2)", "ncl (depth=10)"),
-        *("rgcf (denoise=null)", "rgcf (denoise=Prune)"),
+        "lightgcn",
         "sgl (batch_size=8, a.size=1, b.size=1)",
         "sgl (batch_size=4096, a.size=2, b.size=2)",
+        *("rgcf (denoise=null)", "rgcf (denoise=Prune)", "ncl (depth=2)", "ncl (depth=10)"),
     ]
 
 
@@ -122,3 +123,24 @@ def test_a_baseline_of_zero_gives_no_gain(add_run, lines):
     add_run("lightgcn", users=[0.0] * 7)
     add_run("ncl")
     assert lines()["ncl"]["gain"] == ""
+
+
+def test_a_papers_order_names_and_marks(add_run, tables):
+    for model, score in (("mine", 0.24), ("ncl", 0.2), ("lightgcn", 0.1), ("bpr_mf", 0.15)):
+        add_run(model, score=score, settings={"trials": 20})
+    (table,) = tables()
+    _, *rows, lead = grid(table, ["recall@20"])
+    assert [row[0].text for row in rows] == ["BPR-MF", "LightGCN", "NCL", "mine"]
+    assert [(row[2].bold, row[2].underlined) for row in rows[1:]] == [(0, 0), (0, 1), (1, 0)]
+    assert lead[2].text == "+20.0%" and r"\underline{0.2000}" in to_latex([table])
+    assert "Each row is the best of 20 trials on validation." in notes(table)
+
+
+def test_rows_that_differ_in_many_settings_get_numbers(add_run, splits):
+    add_run(settings={"model.temperature": 0.123456})
+    add_run()
+    add_run("sgl", settings={"model.temperature": 1, "model.a": 1, "model.b": 1})
+    add_run("sgl")
+    assert [row.name for row in splits()[0].rows] == [
+        *("SGL #1", "SGL #2", "NCL (temperature=0.1)", "NCL (temperature=0.123)")
+    ]

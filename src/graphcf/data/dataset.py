@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from graphcf.data import splitting
-from graphcf.data.calendar import Calendar
+from graphcf.data.calendar import Calendar, in_days
 from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
 from graphcf.data.source import Source, Tally, narrowed, tally
 from graphcf.data.split import Past, Split
@@ -90,6 +90,20 @@ class Dataset(Source):
         pairs, rows = (replace(x, parts=np.zeros_like(x.parts)) for x in (self.pairs, self._visits))
         end = self.calendar.last if self.calendar else 0
         return self._with_parts(Split.from_pairs(pairs, past=self._past(rows, end)))
+
+    def reading(self) -> dict[str, Any]:
+        return super().reading() | self._dates
+
+    @cached_property
+    def _dates(self) -> dict[str, Any]:
+        """How to read later rows' dates, and the log's last moment in days since 1970."""
+        calendar, rows = self._dated
+        if not (calendar and calendar.dates and rows.times is not None):
+            return {}
+        days: Any = in_days(rows.times)
+        until = days[days < (calendar.last + 1) * calendar.length].max()
+        names = "time", "time_of_day", "date_order"
+        return {"until": float(until), "times": {name: getattr(self, name) for name in names}}
 
     def described(self) -> dict[str, Any]:
         """How the data was split, for `result.json`."""
@@ -220,4 +234,5 @@ class Dataset(Source):
     def _with_parts(self, parts: Split) -> Self:
         copy: Self = replace(self)
         copy.parts, copy.pairs, copy.lowest_like = parts, self.pairs, self.lowest_like
+        copy._dates = self._dates
         return copy

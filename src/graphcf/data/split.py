@@ -42,10 +42,11 @@ class Split:
     valid: csr_array
     test: csr_array
     counts: dict[str, int]
-    given_propensities: dict[Part, NDArray] | None
-    planted: csr_array | None
-    shown: csr_array | None
-    unwanted: csr_array | None
+    given_propensities: dict[Part, NDArray] | None = None
+    planted: csr_array | None = None
+    shown: csr_array | None = None
+    unwanted: csr_array | None = None
+    pairs: Pairs | None = None  # what it was made from
     new_users: int = 0  # in the test, with no training pair
     rebuys: bool = False
     visits: Visits | None = None
@@ -86,6 +87,7 @@ class Split:
             planted=None if planted is None else incidence(users[planted], items[planted], shape),
             shown=shown,
             unwanted=None if pairs.unwanted is None else pairs.unwanted[user_order][:, item_order],
+            pairs=pairs,
             new_users=len(np.unique(users[(pairs.parts == TEST) & (users >= user_count)])),
             **matrices,
         )

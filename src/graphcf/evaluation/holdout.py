@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.data.split import Split
-from graphcf.evaluation.metrics import ACCURACY, KS, Hits, exposure, tail_items
+from graphcf.evaluation.metrics import Hits, Metrics, exposure, tail_items
 from graphcf.scoring.scorers import Queries, Scorer, most_popular
 from graphcf.scoring.visits import BestSellers, BuyAgain
-
-CURVES = tuple(f"{name}@{k}" for name in ("recall", "ndcg") for k in KS)
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,14 @@ class Holdout:
     """Validation masks training items, and the test validation items too, unless re-buys count."""
 
     def __init__(
-        self, split: Split, part: Literal["valid", "test"], most: int | None = None
+        self,
+        split: Split,
+        part: Literal["valid", "test"],
+        most: int | None = None,
+        metrics: Metrics | None = None,
     ) -> None:
+        self.metrics = metrics or Metrics()
+        self.k = max(self.metrics.ks)
         pairs = getattr(split, part)
         users = np.flatnonzero(np.diff(pairs.indptr))
         if most is not None and len(users) > most:
@@ -48,18 +52,18 @@ class Holdout:
 
     def curves(self, lists: NDArray) -> dict[str, float]:
         """The few metrics that are followed during training."""
-        hits = Hits(lists, self.relevant)
-        named = (name.partition("@") for name in CURVES)
-        return {f"{name}@{k}": float(ACCURACY[name](hits, int(k)).mean()) for name, _, k in named}
+        hits, metrics = Hits(lists, self.relevant), self.metrics.by_name
+        named = (name.partition("@") for name in self.metrics.followed)
+        return {f"{name}@{k}": float(metrics[name](hits, int(k)).mean()) for name, _, k in named}
 
     def scores(self, lists: NDArray) -> Scores:
         hits, degrees = Hits(lists, self.relevant), self.split.item_degrees
-        per_user = {f"{name}@{k}": metric(hits, k) for name, metric in ACCURACY.items() for k in KS}
+        per_user = self.metrics.per_user(hits)
         overall = {name: float(values.mean()) for name, values in per_user.items()}
         per_user |= {"user": self.users, "degree": np.diff(self.split.train.indptr)[self.users]}
         relevant = np.bincount(self.relevant.indices, minlength=len(degrees))
         per_item, tail = {"degree": degrees, "relevant": relevant}, tail_items(degrees)
-        for k in KS:
+        for k in self.metrics.ks:
             top = lists[:, :k]
             per_item[f"hits@{k}"] = np.bincount(top[hits.hits[:, :k]], minlength=len(degrees))
             overall |= {f"{name}@{k}": value for name, value in exposure(top, degrees).items()}

@@ -1,15 +1,21 @@
 """All metrics, from the ranked lists and one matrix of hits."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from scipy.sparse import csr_array
+
+from graphcf.errors import UserError
+from graphcf.settings import Configurable, checked
 
 KS = (10, 20, 50)
 TAIL_SHARE = 0.8
+Cutoff = Annotated[int, Field(ge=1, le=10_000)]
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,42 @@ ACCURACY: dict[str, Callable[[Hits, int], NDArray]] = {
     name: getattr(Hits, name)
     for name in ("recall", "ndcg", "precision", "mrr", "map", "hit", "snips_recall", "snips_ndcg")
 }
+
+
+class Metric(Configurable):
+    """A metric of one's own: a value for each user, of which more is better."""
+
+    def __call__(self, hits: Hits, k: int) -> NDArray:
+        raise NotImplementedError
+
+
+class Metrics(Configurable):
+    """What is measured: the usual cutoffs and more `ks`, and the usual metrics and one's own."""
+
+    ks: Sequence[Cutoff] = KS
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    monitor: str = "ndcg@20"
+
+    def check(self) -> None:
+        self.by_name = ACCURACY | dict(self.metrics)
+        name, _, k = self.monitor.partition("@")
+        if name not in self.by_name or not k.isdecimal() or k.startswith("0"):
+            raise UserError(
+                f"monitor is '{self.monitor}', but should be a metric and a cutoff, such as "
+                f"ndcg@20. The metrics are {', '.join(self.by_name)}."
+            )
+        self.ks = sorted({*KS, *self.ks, checked("monitor's cutoff", int(k), Cutoff)})
+
+    def per_user(self, hits: Hits) -> dict[str, NDArray]:
+        return {
+            f"{name}@{k}": each(hits, k) for name, each in self.by_name.items() for k in self.ks
+        }
+
+    @property
+    def followed(self) -> list[str]:
+        """The few that are logged during training."""
+        usual = (f"{name}@{k}" for name in ("recall", "ndcg", *self.metrics) for k in self.ks)
+        return list(dict.fromkeys([*usual, self.monitor]))
 
 
 def tail_items(degrees: NDArray) -> NDArray:

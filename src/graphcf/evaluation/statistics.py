@@ -8,6 +8,7 @@ from scipy import stats
 
 # Scores that differ by less than this differ only by rounding.
 ROUNDING = 1e-12
+_FEWEST_CASES = 30
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ def equal_mass_groups(degrees: ArrayLike, count: int) -> np.ndarray:
     middles = np.cumsum(mass) - mass / 2
     groups = np.floor(count * middles / max(mass.sum(), 1.0))
     return np.unique(groups, return_inverse=True)[1][level_of]
+
+
+def without_small_groups(groups: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+    """Join each group of under 30 cases, or a tenth of all if that is less, to a neighbour."""
+    while True:
+        sizes = np.bincount(groups, counts)
+        if sizes.min() >= min(_FEWEST_CASES, sizes.sum() // 10):
+            return groups
+        groups = groups - (groups >= max(sizes.argmin(), 1))
 
 
 def group_means(

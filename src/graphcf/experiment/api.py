@@ -5,11 +5,12 @@ import logging
 import shlex
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from graphcf.experiment.arguments import quoted
 from graphcf.experiment.config import PATHS, compose
 from graphcf.experiment.job import run_job
 from graphcf.experiment.stored import completed
@@ -45,9 +46,9 @@ def fit(
     """
     if not logging.getLogger().hasHandlers():
         show_messages()
-    settings = dict(settings or {})
+    settings = dict(_flat(settings or {}))
     paths = {key: settings.pop(f"data.{key}", None) for key in PATHS} | {"path": source}
-    texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in settings.items()}
+    texts = {k: v if isinstance(v, str) else _spelled(v) for k, v in settings.items()}
     overrides = [f"{key}={text}" for key, text in texts.items()]
     arguments = ["data=file", f"model={model}", f"seed={seed}", *overrides]
     require_threads()
@@ -70,3 +71,23 @@ def fit(
     for caveat in caveats(recommender.result or {}):
         log.warning(caveat)
     return recommender
+
+
+def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys. Beside a `_target_`, they may be new to the config."""
+    if "_target_" in tree and not prefix.startswith(("+", "trainer.")):
+        prefix = f"++{prefix}"
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _spelled(value: Any) -> str:
+    """In Hydra's grammar, whose keys take no quotes."""
+    if isinstance(value, Mapping):
+        return f"{{{','.join(f'{key}:{_spelled(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_spelled, value))}]"
+    return quoted(value) if isinstance(value, str) else json.dumps(value)

@@ -35,7 +35,8 @@ def build(node: Any, key: str, **extra: Any) -> Any:
 
 def recipe(config: Config) -> Recipe:
     settings = {each.name: config[each.name] for each in fields(Recipe)}
-    return Recipe(**settings | {key: build(config[key], key) for key in ("trainer", "members")})
+    built = {key: build(config[key], key) for key in ("trainer", "members", "metrics")}
+    return Recipe(**settings | built)
 
 
 def find_target(path: str, key: str) -> Any:

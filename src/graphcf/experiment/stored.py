@@ -30,7 +30,7 @@ _BUILDABLE = Configurable, nn.Module, Callback, Logger, Strategy, Profiler
 
 def code_of(config: Config) -> Sources:
     """The user's own files behind whatever can change the result."""
-    parts = {key: config[key] for key in ("model", "members", "data", "trainer")}
+    parts = {key: config[key] for key in ("model", "members", "data", "trainer", "metrics")}
     return own_sources(find_target(path, key) for key, path in _targets(parts, ""))
 
 

@@ -1,7 +1,7 @@
 """What a job, or a sweep, prints at its end."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,14 +33,19 @@ def caveats(result: dict[str, Any]) -> list[str]:
         )
     if not result["test"]:
         return [*found, "There are no test scores: no pair was held out, or none could be."]
-    best = max(filter(result.get, BASELINES), key=lambda name: result[name]["ndcg@20"])
-    ours, theirs = result["test"]["ndcg@20"], result[best]["ndcg@20"]
-    if ours <= theirs and result["model"] != "popularity":
-        found.append(
-            f"{result['model']} does not beat {BASELINES[best]} on this data (NDCG@20 {ours:.4f} "
-            f"against {theirs:.4f}). {_advice(result, best)}"
-        )
+    if (loss := _loss(result)) and result["model"] != "popularity":
+        found.append(f"{result['model']} {loss[1]} {_advice(result, loss[0])}")
     return found
+
+
+def _loss(scores: dict[str, Any]) -> tuple[str, str] | None:
+    """The best baseline and a sentence on it, unless the model beats it."""
+    best = max(filter(scores.get, BASELINES), key=lambda name: scores[name]["ndcg@20"])
+    ours, theirs = scores["test"]["ndcg@20"], scores[best]["ndcg@20"]
+    text = (
+        f"does not beat {BASELINES[best]} on this data (NDCG@20 {ours:.4f} against {theirs:.4f})."
+    )
+    return None if ours > theirs else (best, text)
 
 
 def _advice(result: dict[str, Any], baseline: str) -> str:
@@ -77,15 +82,29 @@ def _explanations(result: dict[str, Any]) -> Iterator[str]:
         )
 
 
+def _score_table(result: dict[str, Any], metrics: Sequence[str]) -> Table:
+    columns = (Column(name, justify="right") for name in metrics)
+    layout: dict[str, Any] = {"box": box.SIMPLE_HEAD, "padding": (0, 1, 0, 0), "show_edge": False}
+    table = Table(Column(no_wrap=True), *columns, **layout)
+    for part in filter(result.get, ("valid", "test", *BASELINES)):
+        table.add_row(BASELINES.get(part, part), *(f"{result[part][n]:.4f}" for n in metrics))
+    return table
+
+
+def show_evaluation(scores: dict[str, Any], ks: Sequence[int]) -> None:
+    console, counts = _console(), scores["data"]
+    console.print(
+        f"Scored {counts['users']:,} users. {counts['unknown_users']:,} more are unknown."
+    )
+    for k in ks or (10, 20):
+        console.print(_score_table(scores, [f"{n}@{k}" for n in ("precision", "recall", "ndcg")]))
+    if loss := _loss(scores):
+        console.print(f"The model {loss[1]}", style="yellow", soft_wrap=True)
+
+
 def show_run(run: RunFolder) -> None:
     console, result, folder = _console(), run.result(), run.path
-    columns = (Column(name, justify="right") for name in _COLUMNS)
-    table = Table(
-        Column(no_wrap=True), *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False
-    )
-    for part in filter(result.get, ("valid", "test", *BASELINES)):
-        scores = (f"{result[part][name]:.4f}" for name in _COLUMNS)
-        table.add_row(BASELINES.get(part, part), *scores)
+    table = _score_table(result, _COLUMNS)
     epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
     seconds = result["seconds"]["train"]
     console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {seconds:.1f} s")

@@ -43,7 +43,7 @@ def run_sweep_job(config: Config, asked: Asked, folder: RunFolder) -> None:
         log.info("\nJob %s", folder.path.name)
         if folder.is_started:
             config = adopted(folder.config(), config, asked, folder.path)
-        with _own_gpu(config, sweep):
+        with own_gpu(config, sweep):
             run_job(config, folder)
     except Interrupted:
         log.warning("\nStopped. To go on, run the same command again.")
@@ -71,12 +71,12 @@ def _roll(folder: str, sweep: str) -> Path:
 
 
 @contextmanager
-def _own_gpu(config: Config, sweep: Path) -> Iterator[None]:
+def own_gpu(config: Config, sweep: Path) -> Iterator[None]:
     """Under joblib, give a one-device job a GPU that no other job holds."""
     import torch
 
     trainer, gpus = config["trainer"], torch.cuda.device_count()
-    is_parallel = "joblib" in HydraConfig.get().launcher._target_
+    is_parallel = HydraConfig.initialized() and "joblib" in HydraConfig.get().launcher._target_
     if not (is_parallel and gpus and trainer["devices"] == 1 and trainer["accelerator"] != "cpu"):
         yield
         return

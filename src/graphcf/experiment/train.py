@@ -3,10 +3,8 @@
 import atexit
 import gc
 import logging
-import os
 import re
 import shlex
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,22 +12,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import cast
 
-import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from graphcf import terminal
 from graphcf.errors import UserError
-from graphcf.experiment.arguments import explained, for_hydra, quoted, unquoted
+from graphcf.experiment.arguments import for_hydra, quoted, unquoted
 from graphcf.experiment.asked import Asked
 from graphcf.experiment.config import (
-    CONF,
     changed,
     digest,
-    own_configs,
     resolved,
 )
+from graphcf.experiment.launching import through_hydra
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.identity import differences, leaves
@@ -53,15 +49,12 @@ def main(arguments: Sequence[str]) -> None:
         f"hydra.job.config.override_dirname.exclude_keys=[{fixed}]",
     ]
     flags = [each for each in arguments if each not in settings]
-    # Hydra's launchers and flags are only to be had through its own reading of these two.
-    sys.argv[1:], os.environ["HYDRA_FULL_ERROR"] = own_configs() + naming + settings + flags, "1"
 
     def task(composed: DictConfig) -> None:
         _task(composed, command)
 
     try:
-        with explained():
-            hydra.main(str(CONF), "graphcf", version_base="1.3")(task)()
+        through_hydra(task, naming + settings + flags)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from error
 

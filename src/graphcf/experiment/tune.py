@@ -1,158 +1,105 @@
-"""`graphcf tune`: an Optuna search on validation data, which goes on where it stopped."""
+"""`graphcf tune`: equal searches for some models, then seeds of each best, then the report."""
 
 import logging
 import shlex
-import tempfile
-from collections.abc import Sequence
-from importlib.metadata import version
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-import yaml
-from pytorch_lightning import Callback, Trainer
 
 from graphcf.errors import UserError
+from graphcf.experiment import search
 from graphcf.experiment.asked import Asked
-from graphcf.experiment.build import build, recipe
-from graphcf.experiment.config import changed, compose, digest
-from graphcf.experiment.stored import adopted, completed
-from graphcf.models.callbacks import NotFinite
+from graphcf.experiment.config import changed, digest
+from graphcf.experiment.job import run_job
+from graphcf.experiment.launching import launch
+from graphcf.experiment.sweep import own_gpu
 from graphcf.output import write_text
-from graphcf.ranks import Ranks
-from graphcf.runs.identity import differences
-from graphcf.runs.locks import locked
-from graphcf.runs.migration import Config, migrated
+from graphcf.runs.folder import RunFolder
+from graphcf.runs.identity import separate
+from graphcf.runs.migration import Config
 from graphcf.settings import Count, checked
-from graphcf.training.blending import Blend
-from graphcf.training.checkpoints import require_same_data
-from graphcf.training.curves import Curves
-from graphcf.training.run import score
-
-try:
-    import optuna
-    from optuna.storages.journal import JournalFileBackend
-    from optuna.trial import TrialState
-except ImportError as error:
-    raise UserError('Tuning needs Optuna. In the checkout, run: pip install ".[tune]"') from error
 
 log = logging.getLogger(__name__)
 
 
-def tune(arguments: Sequence[str], trials: int, out: Path | None) -> None:
+def tune(
+    settings: Sequence[str],
+    trials: int = 30,
+    out: str | Path | None = None,
+    seeds: int | None = None,
+) -> None:
+    """`settings` are those of the command line, where `model=` may list several."""
     checked("--trials", trials, Count)
-    command = shlex.join(["graphcf", "tune", *arguments])
-    config, asked = compose(arguments, command)
-    if "search" not in config:
-        config, asked = compose([*arguments, f"search={asked.choices['model']}"], command)
-    # What the user sets is not searched.
-    config["search"] = {k: range_ for k, range_ in config["search"].items() if k not in asked.typed}
-    config = completed(config)
+    checked("--seeds", seeds, Count | None)
+    plans = _plans(settings)
+    label = next(iter(plans)) if len(plans) == 1 else "models"
+    own = sorted(each for each in settings if not each.startswith("hydra"))
+    top = Path(out or Path("outputs", f"tune_{label}_{digest(' '.join(own))}"))
+    studies = {name: top / name if len(plans) > 1 else top for name in plans}
+    searches = {
+        folder: partial(search.search, *plans[name], trials, folder)
+        for name, folder in studies.items()
+    }
+    errors, runs = _each(searches, settings, top), {}
+    for name, folder in studies.items():
+        if folder not in errors:
+            config, score = search.best(*plans[name], folder)
+            print(
+                f"Best validation {config['monitor']} of {name}: {score:.4f}. To train and test it:"
+            )
+            print(f"graphcf train --config-dir {shlex.quote(str(folder))} experiment=best")
+            # More trials may find other settings, whose runs then go beside the earlier ones.
+            version = digest(repr((sorted(separate(config)[0].items()), config["trials"])))
+            for seed in range(config["seed"], config["seed"] + (seeds or 0)):
+                run = RunFolder(top / "runs" / f"{name}_seed-{seed}_{version}")
+                runs[run.path] = partial(_train, changed(config, {"seed": seed}), run, top)
+    errors |= _each(runs, settings, top)
+    if finished := [path for path in runs if path not in errors]:
+        from graphcf.reports import compare
+
+        report = next(iter(plans.values()))[0]["report"]
+        compare(finished, report["baseline"], top / "report", report["metrics"])
+    if errors:
+        raise UserError("\n".join(f"{folder}: {error}" for folder, error in errors.items()))
+
+
+def _plans(settings: Sequence[str]) -> dict[str, tuple[Config, Asked]]:
+    command = shlex.join(["graphcf", "tune", *settings])
+    named = [each.removeprefix("model=") for each in settings if each.startswith("model=")]
+    rest = [each for each in settings if not each.startswith(("model=", "hydra"))]
+    if named and "," in named[-1]:
+        models = dict.fromkeys(named[-1].split(","))
+        return {name: search.planned([f"model={name}", *rest], command) for name in models}
+    plan = search.planned([*(f"model={name}" for name in named), *rest], command)
     # A blend's study is named for its first member.
-    name = f"tune_{config['name'].partition('+')[0]}_{digest(' '.join(sorted(arguments)))}"
-    folder = out or Path("outputs", name)
-    with locked(folder):
-        study = _open_study(folder)
-        if stored := study.user_attrs.get("job"):
-            config = _continued(stored["config"], config, asked, folder)
-        log.info("The study is in %s. If it stops, the same command goes on.", folder)
-        _search(study, config, trials, folder)
-        _write_experiment(folder, changed(config, study.best_params), asked.choices)
-    print(f"Best validation {config['monitor']}: {study.best_value:.4f}. To train and test it:")
-    print(f"graphcf train --config-dir {shlex.quote(str(folder))} experiment=best")
+    return {plan[0]["name"].partition("+")[0]: plan}
 
 
-def _continued(stored: Config, config: Config, asked: Asked, folder: Path) -> Config:
-    config, space = adopted(stored, config, asked, folder), stored["search"]
-    is_older = migrated(stored)["origin"]["graphcf"] != version("graphcf")
-    if is_older and not asked.files["search"].is_own and not asked.typed & space.keys():
-        config["search"] = space
-    if (keys := differences(stored, config)) or space != config["search"]:
-        what = "code" if keys == {"code"} else "settings"
-        raise UserError(f"{folder} holds a search with other {what}. Choose another --out.")
-    return config
+def _train(config: Config, run: RunFolder, top: Path) -> None:
+    log.info("\nRun %s", run.path.name)
+    with own_gpu(config, top):
+        run_job(config, run)
 
 
-def _search(study: optuna.Study, config: Config, trials: int, folder: Path) -> None:
-    if Ranks.planned(recipe(config).trainer).count > 1:
-        raise UserError("A search runs on one device. Leave out trainer.devices.")
-    data = build(config["data"], "data")
-    if not data.parts.valid.nnz:
-        raise UserError("A search needs a validation part. Raise data.valid_share.")
-    if not study.user_attrs:
-        study.set_user_attr("job", {"config": config} | data.parts.fingerprints)
-    require_same_data(study.user_attrs["job"], data.parts.fingerprints, folder)
-    # With the old seed, a resumed search would repeat its first trials.
-    study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
-    study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=config["trainer"]["max_epochs"] // 2)
-
-    def objective(trial: optuna.Trial) -> float:
-        # The first trial is the settings as they are, so the result is never worse than they.
-        ranges = config["search"] if _finished(trial.study) else {}
-        values = {key: _suggest(trial, key, range_) for key, range_ in ranges.items()}
-        settings = changed(config, values)
-        plan, own_data = recipe(settings), build(settings["data"], "data")
-        own_data.pairs, own_data.parts = data.pairs, data.parts
-        pruner = _Prune(trial, plan.monitor)
-        with tempfile.TemporaryDirectory() as scratch:
-            model, checkpoint = build(settings["model"], "model"), Path(scratch, "last.ckpt")
-            plan.trainer["enable_progress_bar"] = False
-            try:
-                fitted = plan.fit(model, own_data, checkpoint, Curves(), callbacks=[pruner])
-            except NotFinite as error:
-                raise optuna.TrialPruned from error
-        fitted = Blend(plan.members, plan.blend).around(model, fitted, own_data)
-        return score(fitted, data, "valid").overall[plan.monitor]
-
-    study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
-    if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
-        raise UserError("No trial finished. Narrow the search space.")
+def _each(
+    jobs: Mapping[Path, Callable[[], None]], settings: Sequence[str], top: Path
+) -> dict[Path, str]:
+    """Run the jobs, which fail alone. Their errors come back in files, from wherever they ran."""
+    if len(jobs) == 1 and not any(each.startswith("hydra") for each in settings):
+        next(iter(jobs.values()))()
+        return {}
+    files = {folder: RunFolder(folder).error_file for folder in jobs}
+    launch([partial(_guarded, job, files[folder]) for folder, job in jobs.items()], settings, top)
+    return {folder: file.read_text("utf-8") for folder, file in files.items() if file.exists()}
 
 
-def _open_study(folder: Path) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    # The folder is locked already, and the journal's own lock would outlive a kill.
-    (folder / "study.log.lock").unlink(missing_ok=True)
-    storage = optuna.storages.JournalStorage(JournalFileBackend(str(folder / "study.log")))
-    return optuna.create_study(
-        storage=storage, study_name="graphcf", direction="maximize", load_if_exists=True
-    )
-
-
-def _finished(study: optuna.Study) -> int:
-    return len(study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]))
-
-
-def _suggest(trial: optuna.Trial, key: str, range_: Any) -> Any:
-    """A list gives choices. `{low, high, log}` gives whole numbers if both ends are."""
-    if isinstance(range_, list):
-        return trial.suggest_categorical(key, range_)
-    is_whole = isinstance(range_["low"], int) and isinstance(range_["high"], int)
-    return (trial.suggest_int if is_whole else trial.suggest_float)(key, **range_)
-
-
-def _report(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
-    outcome = f"{trial.value:.4f}" if trial.state == TrialState.COMPLETE else "pruned"
-    values = " ".join(
-        f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in trial.params.items()
-    )
-    log.info("trial %d: %s  %s", trial.number, outcome, values or "(as given)")
-
-
-def _write_experiment(folder: Path, config: Config, choices: dict[str, str]) -> None:
-    groups = {"model": choices["model"], "data": choices["data"], "tuned": None}
-    keys = ["model", "data", "trainer", "monitor", "patience", "blend"]
-    settings = {key: config[key] for key in keys + ["members"] * bool(config["blend"])}
-    content = {"defaults": [{f"override /{k}": v} for k, v in groups.items()]} | settings
-    text = "# @package _global_\n" + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-    # The values are resolved, so what looks like an interpolation is part of a name.
-    write_text(folder / "experiment/best.yaml", text.replace("${", "\\${"))
-
-
-class _Prune(Callback):
-    def __init__(self, trial: optuna.Trial, monitor: str) -> None:
-        self.trial, self.key = trial, f"valid/{monitor}"
-
-    def on_validation_end(self, trainer: Trainer, *_: Any) -> None:
-        self.trial.report(float(trainer.callback_metrics[self.key]), trainer.current_epoch)
-        if self.trial.should_prune():
-            raise optuna.TrialPruned
+def _guarded(job: Callable[[], None], error_file: Path) -> None:
+    error_file.unlink(missing_ok=True)
+    try:
+        job()
+    except Exception as error:
+        write_text(
+            error_file, str(error) if isinstance(error, UserError) else traceback.format_exc()
+        )
+        log.error("Error: %s", error)

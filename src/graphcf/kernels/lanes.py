@@ -82,14 +82,18 @@ def _address(builder: Any, matrix: Any, row: Any, start: Any) -> Any:
     return builder.bitcast(cell, _FLOATS.as_pointer())
 
 
+def _left(builder: Any, matrix: Any, start: Any) -> Any:
+    """How many columns there are from `start` on."""
+    return builder.sub(builder.extract_value(matrix.shape, 1), start)
+
+
 def _inside(builder: Any, matrix: Any, start: Any) -> Any:
-    left = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), start), _I32)
+    left = builder.trunc(_left(builder, matrix, start), _I32)
     return builder.icmp_signed("<", _INTS(list(range(LANES))), _repeat(builder, left))
 
 
 def _is_full(builder: Any, matrix: Any, start: Any) -> Any:
-    end = builder.add(start, _I64(LANES))
-    return builder.icmp_signed("<=", end, builder.extract_value(matrix.shape, 1))
+    return builder.icmp_signed(">=", _left(builder, matrix, start), _I64(LANES))
 
 
 @_instruction(lanes)
@@ -128,12 +132,24 @@ def load(builder: Any, matrix: Any, row: Any, start: Any) -> Any:
     """
     address, kind, name, size = _place(builder, matrix, row, start)
     loaded = cgutils.alloca_once(builder, kind)
-    with builder.if_else(_is_full(builder, matrix, start), likely=True) as (full, partial):
-        with full:
-            builder.store(builder.load(address, align=size), loaded)
-        with partial:
+
+    def read(counts: list[int]) -> None:
+        """Masked loads are slow, so the widths that two or four ranks leave have plain ones."""
+        if not counts:
             operands = address, _I32(size), _inside(builder, matrix, start), _constant(0, kind)
             builder.store(_call(builder, f"llvm.masked.load.{name}.p0", kind, *operands), loaded)
+            return
+        short, left = ir.VectorType(kind.element, counts[0]), _left(builder, matrix, start)
+        fits = builder.icmp_signed(">=" if short == kind else "==", left, _I64(short.count))
+        with builder.if_else(fits, likely=True) as (plain, other):
+            with plain:
+                first = builder.load(builder.bitcast(address, short.as_pointer()), align=size)
+                picks = [min(lane, short.count) for lane in range(LANES)]
+                builder.store(_shuffle(builder, first, short(None), picks), loaded)
+            with other:
+                read(counts[1:])
+
+    read([LANES, LANES // 2, LANES // 4])
     if kind == _FLOATS:
         return builder.load(loaded)
     bits = builder.shl(builder.zext(builder.load(loaded), _INTS), _constant(16, _INTS))

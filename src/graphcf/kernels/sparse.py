@@ -104,14 +104,14 @@ def product(
 
 
 @kernel(parallel=True)
-def edge_dot(x: NDArray, left: NDArray, right: NDArray, out: NDArray) -> None:
+def edge_dot(x: NDArray, left: NDArray, y: NDArray, right: NDArray, out: NDArray) -> None:
     for edge in prange(len(out)):
         ahead = min(edge + _AHEAD, len(out) - 1)
         total = splat(0.0)
         for start in range(0, x.shape[1], LANES):
             prefetch(x, left[ahead], start)
-            prefetch(x, right[ahead], start)
-            total = total + load(x, left[edge], start) * load(x, right[edge], start)
+            prefetch(y, right[ahead], start)
+            total = total + load(x, left[edge], start) * load(y, right[edge], start)
         out[edge] = add_up(total)
 
 
@@ -155,6 +155,39 @@ def normalise(
             by_column = values[entry] * factors[np.uint32(columns[entry])]
             values[entry] = (by_column if symmetric else values[entry]) * factors[row]
             transposed[entry] = values[entry] if symmetric else by_column
+
+
+@kernel(parallel=True)
+def normalise_back(
+    starts: NDArray,
+    ids: NDArray,
+    left: NDArray,
+    right: NDArray,
+    symmetric: bool,
+    weights: NDArray,
+    grad: NDArray,
+    out: NDArray,
+) -> None:
+    factors = np.empty(len(starts) - 1, np.float32)
+    by_id, by_degree = np.empty_like(grad), np.empty_like(factors)
+    for row in prange(len(factors)):
+        degree = 0.0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            degree += weights[np.uint32(ids[entry] >> 1)]
+            by_id[np.uint32(ids[entry])] = grad[entry]
+        factors[row] = 0 if degree == 0 else 1 / (np.sqrt(degree) if symmetric else degree)
+    for edge in prange(len(out)):
+        a, b = factors[np.uint32(left[edge])], factors[np.uint32(right[edge])]
+        there, back = by_id[2 * edge], by_id[2 * edge + 1]
+        out[edge] = (there + back) * a * b if symmetric else there * a + back * b
+    for row in prange(len(factors)):
+        total = 0.0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            edge = np.uint32(ids[entry] >> 1)
+            total += weights[edge] * (out[edge] / 2 if symmetric else grad[entry])
+        by_degree[row] = total * factors[row] ** 2
+    for edge in prange(len(out)):
+        out[edge] -= by_degree[np.uint32(left[edge])] + by_degree[np.uint32(right[edge])]
 
 
 @kernel(parallel=True)

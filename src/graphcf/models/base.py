@@ -10,10 +10,12 @@ from pytorch_lightning import Callback, LightningModule
 from torch import Tensor
 
 from graphcf import ops
+from graphcf.errors import UserError
 from graphcf.evaluation.holdout import Holdout
 from graphcf.models.callbacks import EpochSeed, LossLog
 from graphcf.models.ranking import rank_holdout, rank_vectors
 from graphcf.nn import Encoder, Graph
+from graphcf.runs.code import is_library
 from graphcf.scoring.scorers import DotScorer, Scorer
 from graphcf.settings import Configurable, Positive, Share, Weight
 
@@ -27,6 +29,19 @@ class Ranker(Configurable, LightningModule):
     """Anything that ends as a scorer."""
 
     section = "model."
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether graphcf knows all that the model's step does."""
+        parts = self, getattr(self, "encoder", self)
+        return all(is_library(type(part).__module__) for part in parts)
+
+    @classmethod
+    def load_from_checkpoint(cls, *_: Any, **__: Any) -> Any:
+        raise UserError(
+            "A model's shape depends on its graph, which no checkpoint holds. "
+            "graphcf.load_module(RUN) builds it, at the epoch that the run reported."
+        )
 
     def setup(self, stage: str) -> None:
         if not hasattr(self, "graph"):
@@ -82,6 +97,7 @@ class Model(Ranker):
     def build(self, graph: Graph) -> None:
         super().build(graph)
         self.encoder.build(graph)
+        self.encoder.sparing = self.is_built_in
         derived = self.l2_factor * self.default_l2()
         self.l2_strength = derived if self.l2_weight is None else self.l2_weight
 
@@ -89,6 +105,10 @@ class Model(Ranker):
         """Small data and short histories need more, and so does a mean over fewer layers."""
         at_depth_3 = min(max(22 * self.graph.users / self.graph.edges**1.5, 5e-4), 1e-2)
         return min(at_depth_3 * (4 / (self.encoder.depth + 1)) ** 2, 4e-2)
+
+    def draw_negatives(self, users: Tensor) -> Tensor:
+        """An item node for each user node. It is asked once an epoch, for all of its triples."""
+        return self.graph.negatives(users)
 
     def total(self, **terms: Tensor) -> Tensor:
         """The sum of the terms. Each is logged under its name."""

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from graphcf import ops
 from graphcf.evaluation.holdout import Holdout
-from graphcf.evaluation.metrics import KS
 from graphcf.ranks import Ranks
 from graphcf.scoring.scorers import Scorer
 
@@ -26,7 +25,7 @@ def rank_holdout(scorer: Scorer, holdout: Holdout, device: torch.device) -> NDAr
     scorer = scorer.on(ops.arrays_on(device))
     return _shared(
         holdout,
-        lambda mine: scorer.rank(holdout.queries.block(mine), holdout.seen[mine], max(KS))[0],
+        lambda mine: scorer.rank(holdout.queries.block(mine), holdout.seen[mine], holdout.k)[0],
     )
 
 
@@ -37,7 +36,7 @@ def rank_vectors(users: Tensor, items: Tensor, holdout: Holdout) -> NDArray:
         seen = holdout.seen[mine]
         arrays = holdout.users[mine], seen.indptr, seen.indices
         rows, starts, known = (torch.as_tensor(x, device=items.device) for x in arrays)
-        return ops.topk(users[rows], items, starts, known, max(KS))[0].cpu().numpy()
+        return ops.topk(users[rows], items, starts, known, holdout.k)[0].cpu().numpy()
 
     return _shared(holdout, rank)
 

@@ -47,6 +47,8 @@ class Encoder(Configurable, nn.Module):
     reliability: Literal["cosine", "held_out"] = "cosine"
     threshold: Unit | None = None
 
+    sparing = False  # no setting: graphcf's own models read only the batch's rows
+
     def check(self) -> None:
         if self.weighting != "none" or self.denoising != "none" or self.skip_inputs:
             self.require_depth(1, "Weighting edges, denoising them or skipping the inputs")
@@ -99,17 +101,13 @@ class Encoder(Configurable, nn.Module):
         dropout: Tensor | None = None,
         noise: float = 0.0,
     ) -> Encoding:
-        """Encode every node or, given a batch, just the nodes that it touches.
+        """Encode every node. A `sparing` encoder leaves out those that the batch does not touch.
 
         `tap` names a layer to keep, `table` replaces the encoder's own, `dropout` is a share of
         directed entries to drop, and `noise` moves every propagated layer by that length.
         """
         x = self.layer_zero(table)
-        weights: Tensor = self.training_weights if self.training else self.scoring_weights
-        if self.denoising != "none" and self.reliability == "cosine":
-            weights = weights * self._denoise(
-                cosine_reliability(x, self.graph.left, self.graph.right)
-            )
+        weights = self.edge_weights(x)
         if weights is self.training_weights:
             adjacency = ops.Adjacency(self.graph, self.values, self.transposed)
         else:
@@ -124,7 +122,9 @@ class Encoder(Configurable, nn.Module):
             output, tapped = sum(rest, first) / (1 + len(rest)), layers[tap]
         else:
             # A large batch touches most nodes, and a mask would only cost time.
-            is_small = batch is not None and batch.rows.shape[1] < self.graph.nodes // 4
+            is_small = (
+                self.sparing and batch is not None and batch.rows.shape[1] < self.graph.nodes // 4
+            )
             rows = self.graph.mask(*batch.rows[:3]) if batch and is_small and self.depth else None
             output, tapped = self.propagate(adjacency, x, rows, tap)
         return Encoding(output, {tap: tapped, 0: x}, weights)
@@ -135,6 +135,13 @@ class Encoder(Configurable, nn.Module):
         if self.inputs == "table":
             return table
         return ops.spmm(ops.Adjacency(self.graph, self.summing, self.summing), table)
+
+    def edge_weights(self, x: Tensor) -> Tensor:
+        """A weight for each edge, before normalising. `x` is layer 0, as (nodes, width)."""
+        weights: Tensor = self.training_weights if self.training else self.scoring_weights
+        if self.denoising == "none" or self.reliability != "cosine":
+            return weights
+        return weights * self._denoise(cosine_reliability(x, self.graph.left, self.graph.right))
 
     def normalised(self, weights: Tensor, pattern: ops.Pattern | None = None) -> ops.Adjacency:
         """P for these edge weights, on the graph or on another pattern."""

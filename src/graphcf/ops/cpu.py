@@ -68,10 +68,10 @@ def training_products(x: Tensor) -> tuple[Callable[..., Tensor], Callable[..., T
     return partial(rounded, dtype=torch.bfloat16), rounded
 
 
-def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+def edge_dot(x: Tensor, left: Tensor, right: Tensor, y: Tensor | None = None) -> Tensor:
     _threads()
     out = x.new_empty(len(left))
-    sparse.edge_dot(*_arrays(x, left, right, out))
+    sparse.edge_dot(*_arrays(x, left, x if y is None else y, right, out))
     return out
 
 
@@ -85,6 +85,14 @@ def normalise(pattern: Pattern, weights: Tensor, symmetric: bool) -> tuple[Tenso
     inputs = _arrays(pattern.starts, pattern.columns, pattern.ids, weights)
     sparse.normalise(*inputs, symmetric, *_arrays(values, transposed))
     return values, transposed
+
+
+def normalise_back(pattern: Pattern, weights: Tensor, symmetric: bool, grad: Tensor) -> Tensor:
+    _threads()
+    out = torch.empty_like(weights)
+    inputs = _arrays(pattern.starts, pattern.ids, pattern.left, pattern.right)
+    sparse.normalise_back(*inputs, symmetric, *_arrays(weights, grad, out))
+    return out
 
 
 def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:

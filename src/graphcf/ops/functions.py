@@ -1,6 +1,7 @@
 """Differentiable operations, written once over the primitives of any backend."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import torch
@@ -16,9 +17,9 @@ _MAX_UNSHIFTED_SCALE = 50
 
 
 def spmm(adjacency: Adjacency, x: Tensor) -> Tensor:
-    """`P @ x`. No gradient goes to P."""
+    """`P @ x`, for x of (nodes, d). If P's values are learned, they get their gradient too."""
     columns, x = Columns.of(x)
-    return columns.table(_Product.apply(x, adjacency, _Products.of(x).last))
+    return columns.table(_Product.apply(x, adjacency.values, adjacency, _Products.of(x).last))
 
 
 def propagate(
@@ -32,6 +33,9 @@ def propagate(
         raise ValueError(f"There is no layer {tap} at depth {depth}.")
     if depth == 0:
         return x, x
+    if _is_learned(adjacency.values):  # Their gradient needs the layers that Horner's rule skips.
+        layers = list(accumulate(range(depth), lambda y, _: spmm(adjacency, y), initial=x))
+        return sum(layers[1:], x) / (depth + 1), layers[tap]
     columns, own = Columns.of(x)
     mean, tapped = _Propagate.apply(own, adjacency, depth, rows, tap, _Products.of(own))
     return columns.table(mean), columns.table(tapped) if tap else x
@@ -72,7 +76,7 @@ def logsumexp_dot(anchors: Tensor, keys: Tensor, scale: float) -> Tensor:
 
 def normalised(pattern: Pattern, weights: Tensor, symmetric: bool) -> Adjacency:
     """D^-1/2 W D^-1/2, or else D^-1 W, from a weight for each edge."""
-    return Adjacency(pattern, *backend(weights).normalise(pattern, weights.contiguous(), symmetric))
+    return Adjacency(pattern, *_Normalise.apply(weights.contiguous(), pattern, symmetric))
 
 
 def dropout(adjacency: Adjacency, share: Tensor) -> Adjacency:
@@ -80,7 +84,10 @@ def dropout(adjacency: Adjacency, share: Tensor) -> Adjacency:
     pattern, values, transposed = adjacency
     seed = torch.randint(2**31 - 1, (), dtype=torch.int32, device=values.device)
     drop = backend(values).drop
-    values = drop(values, pattern.ids, seed, share)
+    if _is_learned(values):
+        values = values * drop(torch.ones_like(values), pattern.ids, seed, share)
+    else:
+        values = drop(values, pattern.ids, seed, share)
     if torch.is_grad_enabled():
         # An entry's mirror has the id with the last bit flipped.
         transposed = drop(transposed, pattern.ids, seed ^ 1, share)
@@ -131,16 +138,48 @@ def _index(rows: Tensor) -> Tensor:
     return rows.int().contiguous()
 
 
+def _is_learned(values: Tensor) -> bool:
+    return values.requires_grad and torch.is_grad_enabled()
+
+
+class _Normalise(Function):
+    """The whole gradient comes through `values`, of which `transposed` is only another order."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, pattern: Pattern, symmetric: bool) -> tuple:
+        values, transposed = backend(weights).normalise(pattern, weights, symmetric)
+        ctx.save_for_backward(weights)
+        ctx.mark_non_differentiable(transposed)
+        ctx.set_materialize_grads(False)
+        ctx.settings = pattern, symmetric
+        return values, transposed
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, _: None) -> tuple:
+        (pattern, symmetric), (weights,) = ctx.settings, ctx.saved_tensors
+        slopes = backend(grad).normalise_back(pattern, weights, symmetric, grad.contiguous())
+        return slopes, None, None
+
+
 class _Product(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, adjacency: Adjacency, product: Callable) -> Tensor:
-        ctx.adjacency, ctx.product = adjacency, product
-        return product(adjacency.pattern, adjacency.values, x)
+    def forward(
+        ctx: Any, x: Tensor, values: Tensor, adjacency: Adjacency, product: Callable
+    ) -> Tensor:
+        ctx.pattern, ctx.transposed, ctx.product = adjacency.pattern, adjacency.transposed, product
+        if ctx.needs_input_grad[1]:
+            ctx.save_for_backward(x)
+        return product(adjacency.pattern, values, x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        pattern, _, transposed = ctx.adjacency
-        return ctx.product(pattern, transposed, grad.contiguous()), None, None
+        pattern, grad, x_grad, values_grad = ctx.pattern, grad.contiguous(), None, None
+        if ctx.needs_input_grad[0]:
+            x_grad = ctx.product(pattern, ctx.transposed, grad)
+        if ctx.needs_input_grad[1]:
+            rows, x = pattern.rows(), ctx.saved_tensors[0]
+            values_grad = backend(x).edge_dot(grad, rows, pattern.columns, x)
+        return x_grad, values_grad, None, None
 
 
 class _Propagate(Function):

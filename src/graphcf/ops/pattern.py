@@ -31,6 +31,13 @@ class Pattern(nn.Module):
         for name, array in arrays.items():
             self.register_buffer(name, array.int(), persistent=False)
 
+    def rows(self) -> Tensor:
+        """Each entry's row. Only learned weights need it, so it is made on first use."""
+        if not hasattr(self, "_rows"):
+            rows = torch.stack([self.left, self.right], dim=1).flatten()[self.ids]
+            self.register_buffer("_rows", rows, persistent=False)
+        return self.get_buffer("_rows")
+
     def with_edges(self, left: Tensor, right: Tensor) -> "Pattern":
         """A larger pattern, whose last edges are these."""
         return Pattern(torch.cat([self.left, left]), torch.cat([self.right, right]), self.nodes)

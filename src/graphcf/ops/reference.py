@@ -37,11 +37,11 @@ def product(
     return out.mul_(scale if wanted is None else scale * wanted[:, None])
 
 
-def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """`x[left[e]] . x[right[e]]` for each e."""
-    size = _block_rows(x.shape[1])
+def edge_dot(x: Tensor, left: Tensor, right: Tensor, y: Tensor | None = None) -> Tensor:
+    """`x[left[e]] . y[right[e]]` for each e. By default y is x."""
+    size, y = _block_rows(x.shape[1]), x if y is None else y
     blocks = zip(left.split(size), right.split(size), strict=True)
-    return torch.cat([(x[a] * x[b]).sum(dim=1) for a, b in blocks])
+    return torch.cat([(x[a] * y[b]).sum(dim=1) for a, b in blocks])
 
 
 def scatter(out: Tensor, targets: Tensor, x: Tensor, sources: Tensor, weights: Tensor) -> None:
@@ -53,14 +53,39 @@ def scatter(out: Tensor, targets: Tensor, x: Tensor, sources: Tensor, weights: T
 
 def normalise(pattern: Pattern, weights: Tensor, symmetric: bool) -> tuple[Tensor, Tensor]:
     """The values of D^-1/2 W D^-1/2, or else of D^-1 W, and of its transpose, from edge weights."""
-    degrees = weights.new_zeros(pattern.nodes)
-    degrees.index_add_(0, pattern.left, weights).index_add_(0, pattern.right, weights)
-    factors = torch.where(degrees > 0, degrees.pow(-0.5 if symmetric else -1), 0)
+    factors = _factors(pattern, weights, symmetric)
     left, right = factors[pattern.left], factors[pattern.right]
     if symmetric:
         left = right = left * right
     by_id = torch.stack([weights * left, weights * right], dim=1).flatten()
     return by_id[pattern.ids], by_id[pattern.ids ^ 1]
+
+
+def normalise_back(pattern: Pattern, weights: Tensor, symmetric: bool, grad: Tensor) -> Tensor:
+    """The gradient of the edge weights, from that of `normalise`'s values.
+
+    A weight scales its own two entries, and through each end's degree d all entries of that end.
+    """
+    factors = _factors(pattern, weights, symmetric)
+    left, right = factors[pattern.left], factors[pattern.right]
+    out, back = torch.empty_like(grad).index_copy_(0, pattern.ids.long(), grad).view(-1, 2).T
+    if symmetric:
+        direct = (out + back) * left * right
+        by_degree = _node_sums(pattern, weights * direct, weights * direct) * factors**2 / 2
+    else:
+        direct = out * left + back * right
+        by_degree = _node_sums(pattern, weights * out * left, weights * back * right) * factors
+    return direct - by_degree[pattern.left] - by_degree[pattern.right]
+
+
+def _node_sums(pattern: Pattern, at_left: Tensor, at_right: Tensor) -> Tensor:
+    sums = at_left.new_zeros(pattern.nodes)
+    return sums.index_add_(0, pattern.left, at_left).index_add_(0, pattern.right, at_right)
+
+
+def _factors(pattern: Pattern, weights: Tensor, symmetric: bool) -> Tensor:
+    degrees = _node_sums(pattern, weights, weights)
+    return torch.where(degrees > 0, degrees.pow(-0.5 if symmetric else -1), 0)
 
 
 def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:

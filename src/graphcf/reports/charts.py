@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from graphcf.evaluation.statistics import equal_mass_groups, group_means
+from graphcf.evaluation.statistics import equal_mass_groups, group_means, without_small_groups
 from graphcf.reports.grouping import Leaderboard, Row, Score, variant
 
 GROUPS = 5
@@ -48,7 +48,7 @@ def split_charts(split: Leaderboard, metrics: Sequence[str]) -> list[Chart]:
 
 def _series(row: Row, x: Sequence[float], by_seed: Sequence[Sequence[float]]) -> Series:
     scores = [Score.over(list(values)) for values in zip(*by_seed, strict=True)]
-    return Series(row.label, variant(row.runs[0]), x, scores)
+    return Series(row.name, variant(row.runs[0]), x, scores)
 
 
 def _learning(split: Leaderboard, columns: list[str]) -> Chart | None:
@@ -76,7 +76,7 @@ def _against(split: Leaderboard, metric: str, other: str | None) -> Chart:
     for row in split.rows:
         x = row.score(split.part, other) if other else Score(row.train_seconds, None)
         if x and (y := row.score(split.part, metric)):
-            series.append(Series(row.label, variant(row.runs[0]), [x.mean], [y]))
+            series.append(Series(row.name, variant(row.runs[0]), [x.mean], [y]))
     name, x_label, caption = (
         (
             "coverage",
@@ -112,8 +112,8 @@ def _by_degree(
     degrees = run.array(file, "degree")
     if degrees is None or not degrees.size:
         return [], []
-    groups = equal_mass_groups(degrees, GROUPS)
     counts = run.array(file, out_of) if out_of else None
+    groups = without_small_groups(equal_mass_groups(degrees, GROUPS), counts)
     positions = range(groups.max() + 1)
     series = [
         _series(row, positions, [group_means(groups, seed, counts).tolist() for seed in seeds])

@@ -15,16 +15,16 @@ from graphcf.runs.finished import find_runs
 
 
 def compare(
-    folders: Sequence[Path],
+    folders: Sequence[str | Path],
     baseline: str | None = None,
-    out: Path | None = None,
+    out: str | Path | None = None,
     metrics: Sequence[str] = ("recall@20", "ndcg@20"),
 ) -> None:
     """Print a table for each split among the runs at or below `folders`.
 
     With `out`, also write `table.csv`, `table.tex`, `report.html` and `figures/` there.
     """
-    runs, unfinished = find_runs(folders)
+    runs, unfinished = find_runs([Path(each) for each in folders])
     splits = group_runs(runs)
     metrics = list(dict.fromkeys(metrics))
     _check_names(splits, baseline, metrics)
@@ -41,6 +41,7 @@ def compare(
         # matplotlib and Jinja2 are slow to import, and only the report needs them.
         from graphcf.reports.page import write_report
 
+        out = Path(out)
         write_text(out / "table.csv", to_csv(tables))
         write_text(out / "table.tex", to_latex(tables))
         print_tables([], [f"Wrote {write_report(tables, remarks, out)}"])
@@ -48,7 +49,7 @@ def compare(
 
 def _check_names(splits: list[Leaderboard], baseline: str | None, metrics: list[str]) -> None:
     rows = [row for split in splits for row in split.rows]
-    models = sorted({name for row in rows for name in (row.model, row.label)})
+    models = sorted({name for row in rows for name in (row.model, row.label, row.name)})
     if baseline is not None and baseline not in models:
         raise UserError(
             f"The baseline '{baseline}' is not among the runs.{suggest(baseline, models)} "

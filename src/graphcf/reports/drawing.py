@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from graphcf.output import atomic
 from graphcf.reports.charts import Chart, Series
+from graphcf.reports.spread import Spread
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with wine for its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#333333")
@@ -33,7 +34,7 @@ STYLE: dict[Any, Any] = {
     "grid.color": "#e6e6e6",
     "lines.linewidth": 1.3,
     "legend.frameon": False,
-    "legend.fontsize": 8,
+    "legend.fontsize": 9,
     "legend.columnspacing": 1.2,
     "savefig.dpi": 200,
     "savefig.bbox": "tight",
@@ -45,14 +46,6 @@ class Painter:
 
     def __init__(self, identities: Iterable[Hashable]) -> None:
         self.numbers = {identity: n for n, identity in enumerate(dict.fromkeys(identities))}
-
-    def save(self, chart: Chart, *files: Path) -> None:
-        with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            figure = self.draw(chart)
-            for file in files:
-                with atomic(file) as draft:
-                    figure.savefig(draft, format=file.suffix[1:])
 
     def draw(self, chart: Chart) -> Figure:
         figure = Figure(figsize=(4.8, 3.2))
@@ -72,19 +65,42 @@ class Painter:
             names,
             loc="upper center",
             bbox_to_anchor=(0.53, -0.02 if chart.group_names else 0.03),
-            ncols=max(1, LEGEND_CHARACTERS // (max(map(len, names)) + 6)),
+            ncols=max(1, LEGEND_CHARACTERS // (max(map(len, names)) + 9)),
             handletextpad=0.3,
+            handlelength=1 if chart.kind == "points" else 3.2,
         )
         return figure
 
 
+def save(draw: Callable[[], Figure], *files: Path) -> None:
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = draw()
+        for file in files:
+            with atomic(file) as draft:
+                figure.savefig(draft, format=file.suffix[1:])
+
+
+def draw_spreads(spreads: list[Spread]) -> Figure:
+    """A panel for each, on one scale of shades."""
+    across = min(len(spreads), 3)
+    down, darkest = -(-len(spreads) // across), max(each.density.max() for each in spreads)
+    figure = Figure(figsize=(4.8, 1.75 * down), layout="constrained")
+    for place, each in enumerate(spreads, 1):
+        axes = figure.add_subplot(down, across, place)
+        axes.imshow(each.density**0.5, "Blues", vmin=0, vmax=darkest**0.5, origin="lower")
+        axes.set_title(f"{textwrap.fill(each.label, 24)}\nuniformity {each.uniformity:.2f}", size=8)
+        axes.set_axis_off()
+    return figure
+
+
 def _look(number: int, kind: str) -> dict[str, Any]:
-    lap, colour = divmod(number, len(COLOURS))
+    """The three cycles have different lengths, so no two rows differ in colour alone."""
     return {
-        "color": COLOURS[colour],
-        "marker": "" if kind == "curves" else MARKERS[number % len(MARKERS)],
+        "color": COLOURS[number % len(COLOURS)],
+        "marker": MARKERS[number % len(MARKERS)],
         "markersize": 6.5 if kind == "points" else 4.5,
-        "linestyle": "" if kind == "points" else DASHES[lap % len(DASHES)],
+        "linestyle": "" if kind == "points" else DASHES[number % len(DASHES)],
     }
 
 
@@ -94,9 +110,9 @@ def _plot(axes: Axes, series: Series, look: dict[str, Any], kind: str) -> None:
     if kind != "curves":
         axes.errorbar(series.x, mean, deviation, elinewidth=0.8, **look)
     elif series.x[-1] == 0:
-        axes.axhline(mean[0], **look)
+        axes.axhline(mean[0], 0.02, 0.98, **look)
     else:
-        axes.plot(series.x, mean, **(look | {"marker": "o"} if len(mean) == 1 else look))
+        axes.plot(series.x, mean, markevery=1 + len(mean) // 8, **look)
         low, high = mean - deviation, mean + deviation
         axes.fill_between(series.x, low, high, color=look["color"], alpha=0.15, linewidth=0)
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from graphcf.errors import UserError
-from graphcf.reports.labels import in_order, labels
+from graphcf.reports.labels import in_order, labels, place_of, short_labels
 from graphcf.runs.finished import Run
 from graphcf.runs.identity import Settings
 
@@ -28,7 +28,8 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    label: str
+    label: str  # with every setting that tells it from its namesakes
+    name: str  # for readers
     runs: list[Run]  # one for each seed
 
     @property
@@ -118,9 +119,11 @@ def _check_same_users(runs: list[Run]) -> None:
 
 def _rows(runs: list[Run]) -> list[Row]:
     groups = gather(runs, variant)
+    order = in_order((first.model, first.settings) for first, *_ in groups)
+    groups = sorted((groups[index] for index in order), key=lambda runs: place_of(runs[0].model))
     variants = [(first.model, first.settings) for first, *_ in groups]
-    names = labels(variants)
-    return [Row(names[index], _newest_of_each_seed(groups[index])) for index in in_order(variants)]
+    seeds = map(_newest_of_each_seed, groups)
+    return list(map(Row, labels(variants), short_labels(variants), seeds))
 
 
 def _newest_of_each_seed(runs: list[Run]) -> list[Run]:

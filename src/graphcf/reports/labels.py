@@ -5,6 +5,38 @@ from typing import Any
 
 from graphcf.runs.identity import Settings
 
+# In the order of a table: the baselines, then the four methods. Any other model comes last.
+PROPER_NAMES = {
+    **{"popularity": "Popularity", "bpr_mf": "BPR-MF", "ease": "EASE", "gf_cf": "GF-CF"},
+    **{"chebycf": "ChebyCF", "lightgcn": "LightGCN", "sgl": "SGL", "simgcl": "SimGCL"},
+    **{"xsimgcl": "XSimGCL", "directau": "DirectAU", "softmax": "Sampled softmax"},
+    **{"buir_id": "BUIR-ID", "buir": "BUIR-NB", "navip": "Navip", "rgcf": "RGCF", "ncl": "NCL"},
+    "blend": "Blend",
+}
+_MOST_SHOWN = 2  # settings in a short label
+
+
+def place_of(model: str) -> int:
+    return [*PROPER_NAMES, model].index(model)
+
+
+def short_labels(variants: Sequence[tuple[str, Settings]]) -> list[str]:
+    """`labels` under proper names. Namesakes that differ in many settings get numbers instead."""
+    proper = [
+        ("+".join(PROPER_NAMES.get(n, n) for n in name.split("+")), s) for name, s in variants
+    ]
+    rounded = [
+        (name, {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in settings.items()})
+        for name, settings in proper
+    ]
+    shown, names = labels(rounded), [name for name, _ in proper]
+    for index, name in enumerate(names):
+        namesakes = [settings for other, settings in rounded if other == name]
+        is_clear = len({frozenset(each.items()) for each in namesakes}) == len(namesakes)
+        if len(differing(namesakes)) > _MOST_SHOWN or not is_clear:
+            shown[index] = printable(f"{name} #{names[: index + 1].count(name)}")
+    return shown
+
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)

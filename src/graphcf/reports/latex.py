@@ -4,7 +4,7 @@ from graphcf.reports.layout import Cell, column_widths, grid, in_blocks, notes
 from graphcf.reports.table import ScoreTable
 
 METRICS_ACROSS = 2
-LONGEST_UNWRAPPED_LABEL = 14
+LONGEST_UNWRAPPED_LABEL = 15
 EM_PER_CHARACTER = 0.58  # in the columns of numbers, with the gaps between them
 
 _ESCAPES = str.maketrans(
@@ -62,6 +62,8 @@ def _tabular(lines: list[list[Cell]]) -> str:
         start + " & ".join([escape(label.text), *map(_number, numbers)]) + r" \\"
         for label, *numbers in lines
     )
+    if len(body) > 1:  # The last line is the best row's lead.
+        body.insert(-1, r"\midrule")
     return "\n".join(
         [
             rf"\begin{{tabular}}{{@{{}}{label_column}{'r' * len(widths)}@{{}}}}",
@@ -73,4 +75,5 @@ def _tabular(lines: list[list[Cell]]) -> str:
 
 def _number(cell: Cell) -> str:
     text = escape(cell.text).replace("-{}", "$-$")
-    return rf"\textbf{{{text}}}" if cell.bold else text
+    command = r"\textbf" if cell.bold else r"\underline" if cell.underlined else ""
+    return f"{command}{{{text}}}" if command else text

@@ -8,24 +8,36 @@ from rich.cells import cell_len
 from graphcf.reports.grouping import Row, Score, gather
 from graphcf.reports.table import SIGNIFICANCE, Entry, ScoreTable, direction
 
+LEAD = "Best over next"
+
 
 class Cell(NamedTuple):
     text: str
     bold: bool = False
+    underlined: bool = False
 
 
 def grid(table: ScoreTable, metrics: Sequence[str], p_values: bool = True) -> list[list[Cell]]:
-    """The header, then a line for each row."""
+    """The header, a line for each row and, if there are several, one for the best row's lead."""
     compared = ["Gain", "p"] if p_values else ["Gain"]
     if table.baseline is None:
         compared = []
     header = ["Model", "Seeds", *(name for m in metrics for name in (m, *compared)), "Time"]
     lines = [[Cell(name) for name in header]]
     for row in table.split.rows:
-        line = [Cell(row.label), Cell(str(len(row.runs)))]
+        line = [Cell(row.name), Cell(str(len(row.runs)))]
         for metric in metrics:
             line += _metric_cells(table, row, table.columns[metric].get(row))[: 1 + len(compared)]
         lines.append([*line, Cell(_duration(row.train_seconds))])
+    if len(table.split.rows) > 1:
+        lines.append([Cell(LEAD), Cell("")])
+        for metric in metrics:
+            lead = next((each.lead for each in table.columns[metric].values() if each.best), None)
+            lines[-1] += [
+                Cell("" if lead is None else f"{lead:+z.1%}"),
+                *[Cell("")] * len(compared),
+            ]
+        lines[-1].append(Cell(""))
     return lines
 
 
@@ -48,7 +60,7 @@ def _metric_cells(table: ScoreTable, row: Row, entry: Entry | None) -> list[Cell
         p = "<0.001" if verdict.corrected_p < 0.001 else f"{verdict.corrected_p:.3f}"
         if verdict.significant:
             gain += "*" if verdict.better else "†"
-    score = Cell(_score(entry.score), bold=entry.best and len(table.split.rows) > 1)
+    score = Cell(_score(entry.score), entry.best and len(table.split.rows) > 1, entry.second)
     return [score, Cell("baseline" if row is table.baseline else gain), Cell(p)]
 
 
@@ -76,10 +88,14 @@ def notes(table: ScoreTable) -> list[str]:
     sentences = [
         f"{table.split.part_name} scores{spread}. Time is a run's training time on {devices}."
     ]
+    if any(budgets := {row.runs[0].trials for row in rows}):
+        same = f"Each row is the best of {max(each or 0 for each in budgets)} trials on validation."
+        sentences.append(same if len(budgets) == 1 else "The rows' tuning budgets differ.")
     if lower := [metric for metric in table.columns if direction(metric) < 0]:
         sentences.append(f"Lower is better for {', '.join(lower)}, where a gain is a fall.")
     if len(rows) > 1:
-        sentences += [_winners(table), table.baseline_note]
+        sentences += ["The best is bold, and the second underlined.", _winners(table)]
+        sentences.append(table.baseline_note)
     if table.baseline is not None:
         sentences += _pairings(table)
     return [sentence for sentence in sentences if sentence]
@@ -87,7 +103,7 @@ def notes(table: ScoreTable) -> list[str]:
 
 def _winners(table: ScoreTable) -> str:
     return " ".join(
-        f"Best {metric}: {' and '.join(row.label for row, entry in column.items() if entry.best)}."
+        f"Best {metric}: {' and '.join(row.name for row, entry in column.items() if entry.best)}."
         for metric, column in table.columns.items()
         if column
     )
@@ -110,9 +126,7 @@ def _pairings(table: ScoreTable) -> list[str]:
 
 def _how(table: ScoreTable, column: dict[Row, Entry]) -> str:
     """How a column's rows were paired, naming them only where they differ."""
-    ways = {
-        row.label: _pairing(entry) for row, entry in column.items() if row is not table.baseline
-    }
+    ways = {row.name: _pairing(entry) for row, entry in column.items() if row is not table.baseline}
     alike = gather(ways, ways.__getitem__)
     return " ".join(
         f"{ways[names[0]]}: {', '.join(names)}." if len(alike) > 1 else f"{ways[names[0]]}."

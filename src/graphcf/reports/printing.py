@@ -54,4 +54,4 @@ def _block(console: Console, lines: list[list[Cell]]) -> rich.table.Table:
 def _text(console: Console, cell: Cell) -> Text:
     """Text that is never read as markup and that stdout can encode."""
     encodable = cell.text.encode(console.encoding, "replace").decode(console.encoding)
-    return Text(encodable, style="bold" if cell.bold else "")
+    return Text(encodable, style="bold" if cell.bold else "underline" if cell.underlined else "")

@@ -9,6 +9,7 @@ from graphcf.reports.table import Entry, ScoreTable
 COLUMNS = (
     *("split", "fingerprint", "part", "model", "label", "seeds", "train_seconds", "metric"),
     *("mean", "deviation", "best", "baseline", "gain", "paired_by", "pairs", "t", "p", "p_holm"),
+    *("name", "trials", "gain_over_best_other"),
 )
 
 
@@ -25,6 +26,8 @@ def to_csv(tables: list[ScoreTable]) -> str:
                     "part": table.split.part,
                     "model": row.model,
                     "label": row.label,
+                    "name": row.name,
+                    "trials": row.runs[0].trials,
                     "seeds": len(row.runs),
                     "train_seconds": row.train_seconds,
                     "metric": metric,
@@ -37,6 +40,7 @@ def to_csv(tables: list[ScoreTable]) -> str:
 
 def _numbers(entry: Entry) -> dict[str, object]:
     numbers: dict[str, object] = {**vars(entry.score), "best": entry.best, "gain": entry.gain}
+    numbers["gain_over_best_other"] = entry.lead
     if verdict := entry.verdict:
         numbers |= {
             **vars(verdict.test),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from graphcf.reports.charts import Chart, Series
 from graphcf.reports.grouping import Leaderboard, Row, gather, variant
-from graphcf.reports.labels import differing, is_number, labels, printable
+from graphcf.reports.labels import differing, is_number, printable, short_labels
 from graphcf.runs.identity import Settings
 
 # The held-out shares may have to shrink as the training share grows.
@@ -42,7 +42,7 @@ def _chart(split: Leaderboard, key: str, metric: str, points: list[Point]) -> Ch
     lines = gather(points, lambda point: (point.row.model, frozenset(fixed(point).items())))
     # A repeated value means that the data changed under the same settings.
     lines = [line for line in lines if 1 < len(line) == len({p.settings[key] for p in line})]
-    names = labels([(line[0].row.model, fixed(line[0])) for line in lines])
+    names = short_labels([(line[0].row.model, fixed(line[0])) for line in lines])
     series = []
     for name, line in zip(names, lines, strict=True):
         line.sort(key=lambda point: point.settings[key])

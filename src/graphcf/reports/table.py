@@ -29,6 +29,8 @@ class Verdict:
 class Entry:
     score: Score
     best: bool
+    second: bool
+    lead: float | None  # the gain over the best other row
     gain: float | None  # a share of the baseline's score; positive is better
     verdict: Verdict | None
 
@@ -58,9 +60,9 @@ def _choose_baseline(rows: list[Row], name: str | None) -> tuple[Row | None, str
     reasons = []
     if name is None:
         models = [row.model for row in rows]
-        name = next((usual for usual in USUAL_BASELINES if usual in models), models[0])
+        name = next((usual for usual in USUAL_BASELINES if usual in models), min(models))
         reasons.append("the default")
-    candidates = [row for row in rows if name in (row.model, row.label)]
+    candidates = [row for row in rows if name in (row.model, row.label, row.name)]
     if not candidates:
         return None, "The baseline has no run on this split."
     scores = {row: s.mean for row in candidates if (s := row.score("valid", SELECTION_METRIC))}
@@ -69,13 +71,12 @@ def _choose_baseline(rows: list[Row], name: str | None) -> tuple[Row | None, str
         reasons.append(
             f"its best row by validation {SELECTION_METRIC}" if scores else "its first row"
         )
-    return baseline, f"Baseline: {', '.join([baseline.label, *reasons])}."
+    return baseline, f"Baseline: {', '.join([baseline.name, *reasons])}."
 
 
 def _column(split: Leaderboard, metric: str, baseline: Row | None) -> dict[Row, Entry]:
     sign = direction(metric)
     scores = {row: score for row in split.rows if (score := row.score(split.part, metric))}
-    top = max((sign * score.mean for score in scores.values()), default=0.0)
     gains: dict[Row, float] = {}
     verdicts: dict[Row, Verdict] = {}
     if baseline is not None and baseline in scores:
@@ -88,10 +89,14 @@ def _column(split: Leaderboard, metric: str, baseline: Row | None) -> dict[Row, 
         corrected = holm([test.p for test, _ in tests.values()])
         for (row, (test, unit)), p in zip(tests.items(), corrected, strict=True):
             verdicts[row] = Verdict(test, unit, float(p), better=sign * test.t > 0)
-    return {
-        row: Entry(score, sign * score.mean > top - ROUNDING, gains.get(row), verdicts.get(row))
-        for row, score in scores.items()
-    }
+    entries = {}
+    for row, score in scores.items():
+        rivals = [sign * other.mean for each, other in scores.items() if each is not row]
+        own, rival = sign * score.mean, max(rivals, default=0.0)
+        ahead = sum(each > own + ROUNDING for each in rivals)
+        lead = (own - rival) / abs(rival) if rival else None
+        entries[row] = Entry(score, ahead == 0, ahead == 1, lead, gains.get(row), verdicts.get(row))
+    return entries
 
 
 def _pair(row: Row, baseline: Row, part: str, metric: str) -> tuple[PairedTest, str] | None:

@@ -29,6 +29,8 @@ class Run:
     finished_at: float
     settings: Settings
     split_settings: Settings
+    trials: int | None  # of the search that chose the settings
+    searched: list[str]
 
     def array(self, file: str, name: str) -> np.ndarray | None:
         """One array of `per_user.npz` or `per_item.npz`, if the run has it."""
@@ -82,7 +84,7 @@ def _run_folders(top: Path) -> Iterator[RunFolder]:
 
 
 def _read_run(folder: RunFolder) -> Run:
-    settings, split_settings = separate(folder.config())
+    settings, split_settings = separate(config := folder.config())
     with reading(folder.result_file) as path:
         result = folder.result()
         data = result["data"]
@@ -99,6 +101,8 @@ def _read_run(folder: RunFolder) -> Run:
             finished_at=path.stat().st_mtime,
             settings=settings,
             split_settings=split_settings,
+            trials=config.get("trials"),
+            searched=list(config.get("search") or ()),
         )
 
 

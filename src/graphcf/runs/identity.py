@@ -7,7 +7,8 @@ from graphcf.runs.migration import Config, migrated
 
 Settings = dict[str, Any]  # by dotted key, with hashable values
 
-_LABELS = {"name", "dataset", "seed"}
+_LABELS = {"name", "dataset", "trials"}
+_SAME_ROW = "seed", "ks", "metrics"  # These make another job, but not another row of a table.
 _BOOKKEEPING = {"format", "origin", "logger", "report", "capture", "search"}
 _HARDWARE = {"devices", "num_nodes", "accelerator", "strategy", "enable_progress_bar"}
 _TRAINING_DATA = {"batch_size", "steps_per_epoch", "edge_power", "valid_users"}
@@ -19,9 +20,11 @@ def separate(config: Config) -> tuple[Settings, Settings]:
     split: Settings = {}
     for key, value in leaves(migrated(config)):
         group, name = [*key.split("."), ""][:2]
-        if group in _LABELS | _BOOKKEEPING or (group == "trainer" and name in _HARDWARE):
+        if group in {*_LABELS, *_SAME_ROW, *_BOOKKEEPING} or (
+            group == "trainer" and name in _HARDWARE
+        ):
             continue
-        if group == "members" and not config["blend"]:
+        if group == "members" and not config.get("blend"):
             continue
         if key == "data.encoding":  # A wrong one shows in the data's fingerprint.
             continue
@@ -42,8 +45,8 @@ def leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
 def differences(one: Config, other: Config) -> set[str]:
     """The keys that keep two configs from being one job. Labels, hardware and logging do not."""
     first, second = (
-        training | split | {"seed": config["seed"]}
-        for config in (one, other)
+        training | split | {key: config[key] for key in _SAME_ROW}
+        for config in map(migrated, (one, other))
         for training, split in [separate(config)]
     )
     return {key for key in first | second if first.get(key, ...) != second.get(key, ...)}

@@ -11,6 +11,9 @@ CONFIG_FORMAT = 2
 # By dotted key: the value that does what graphcf did before it had the setting.
 BEFORE: dict[str, Any] = {
     "code": None,
+    "ks": [10, 20, 50],
+    "metrics": {},
+    "trials": None,
     "data.time_of_day": False,
     "data.quantity": None,
     "data.exact_ids": True,

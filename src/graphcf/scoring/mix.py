@@ -63,8 +63,17 @@ class MixScorer(VisitScorer):
         bias = self._item_bias if bias is None else self._item_bias + bias
         return self._dot.rank_vectors(self._sum(self._tastes(queries)), seen, k, bias)
 
-    def similarities(self, item: int) -> NDArray:
-        return self.model.similarities(item)
+    def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
+        return self.model.similar(items, k, bias)
+
+    def influence(self, own: NDArray, offered: NDArray) -> NDArray:
+        """The model's and EASE's shares, by their weights. A filter's would take a pass each."""
+        total = np.zeros((len(own), len(offered)), np.float32)
+        for name in filter(self.weights.__contains__, ("model", "ease")):
+            parts = getattr(self, name).influence(own, offered)
+            weight = max(self.weights[name], 1e-3)
+            total += weight * parts / np.maximum(abs(parts).sum(axis=0), 1e-30)
+        return total
 
     def vectors(self) -> Vectors | None:
         """The last column holds the items' popularity."""

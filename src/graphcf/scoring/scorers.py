@@ -12,6 +12,7 @@ from graphcf.kernels.ranking import Ranking, top_by_score
 from graphcf.scoring.arrays import HOST, Array, Arrays
 
 _BLEND_DEPTH = 200
+_FEW_USERS = 5
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
 
@@ -43,6 +44,12 @@ def rows_of(matrix: csr_array, rows: NDArray) -> csr_array:
     found = matrix[rows[rows >= 0]]
     starts = found.indptr[np.concatenate([[0], np.cumsum(rows >= 0)])]
     return csr_array((found.data, found.indices, starts), shape=(len(rows), matrix.shape[1]))
+
+
+def one_each(items: NDArray, count: int) -> csr_array:
+    """A row for each of these items, in which it stands alone."""
+    starts = np.arange(len(items) + 1)
+    return csr_array((np.ones(len(items), bool), items, starts), (len(items), count))
 
 
 def inverse_root(degrees: NDArray) -> NDArray[np.float32]:
@@ -85,7 +92,18 @@ class Scorer:
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
-        """The k best unseen items for each query. A bias of minus infinity bars an item.
+        """The k best unseen items for each query. A bias of minus infinity bars an item."""
+        return self.rank_among(None, queries, seen, k, bias)
+
+    def rank_among(
+        self,
+        only: csr_array | None,
+        queries: Queries,
+        seen: csr_array,
+        k: int,
+        bias: NDArray | None,
+    ) -> Ranking:
+        """The same from all scores, and with `only` just among each query's own candidates.
 
         A score of exactly 0 means that there is no evidence, and best-sellers come first there.
         """
@@ -95,6 +113,8 @@ class Scorer:
         def rank_block(rows: slice) -> None:
             known = seen[rows]
             scores = self.scores(queries.block(rows), known)
+            if only is not None:
+                scores = np.where(only[rows].toarray(), scores, -np.inf)
             top = self.arrays.top(scores, known, k, bias)
             ranking.items[rows], ranking.scores[rows] = top
 
@@ -117,10 +137,22 @@ class Scorer:
     def vectors(self) -> Vectors | None:
         return None
 
-    def similarities(self, item: int) -> NDArray:
-        """Every item's score for someone who has only this one."""
-        only = csr_array(([True], ([0], [item])), shape=(1, self.train.shape[1]))
-        return self.scores(Queries(np.array([-1]), only), only)[0]
+    def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
+        """For rows of one item each, the lists of someone who has only that item."""
+        return self.rank(Queries(np.full(items.shape[0], -1), items), items, k, bias)
+
+    def influence(self, own: NDArray, offered: NDArray) -> NDArray:
+        """How much each of a user's own items adds to each offered one, as (own, offered)."""
+        found = np.empty((len(own), len(offered)), np.float32)
+
+        def fill(rows: slice) -> None:
+            alone = one_each(own[rows], self.train.shape[1])
+            found[rows] = self.scores(Queries(np.full(alone.shape[0], -1), alone), alone)[
+                :, offered
+            ]
+
+        self.arrays.for_users(fill, len(own), self.train.shape[1])
+        return found
 
     def histories(self, queries: Queries) -> csr_array:
         trained = rows_of(self.train, queries.users)
@@ -155,9 +187,19 @@ class DotScorer(Scorer):
     def vectors(self) -> Vectors:
         return Vectors(self.users, self.items)
 
-    def similarities(self, item: int) -> NDArray:
-        """Cosines."""
-        return self.unit_items @ self.unit_items[item]
+    def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
+        """By cosine, shrunk for a neighbour with few users, whose vector copies one basket's."""
+        queries = self.unit_items[items.indices]
+        return self.arrays.top_by_product(queries, self._neighbours, bias, items, k)
+
+    def influence(self, own: NDArray, offered: NDArray) -> NDArray:
+        """Through the map that folds a user in."""
+        return self.items[own] @ (self._summary_to_user @ self.items[offered].T)
+
+    @cached_property
+    def _neighbours(self) -> Array:
+        trust = self.item_degrees / (self.item_degrees + _FEW_USERS)
+        return self.arrays.keys(self.unit_items * trust[:, None])
 
     @cached_property
     def unit_items(self) -> NDArray:
@@ -206,6 +248,9 @@ class ItemScorer(Scorer):
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         return self.arrays.times(self.histories(queries), self._weights)
+
+    def influence(self, own: NDArray, offered: NDArray) -> NDArray:
+        return self.weights[np.ix_(own, offered)]
 
     @cached_property
     def _weights(self) -> Array:

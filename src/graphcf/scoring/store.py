@@ -1,7 +1,9 @@
 """The `model/` folder: a versioned manifest, id lists and plain arrays. No pickle."""
 
 import json
+import re
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from graphcf.output import atomic
 from graphcf.scoring.scorers import Scorer
 
 FORMAT = 3
+VERSION = re.compile(r"version-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,8 @@ class SavedModel:
                     f"{folder} has model format {manifest['format']}, and this graphcf reads up "
                     f"to {FORMAT}. Upgrade graphcf."
                 )
+            if "live" in manifest:
+                return cls._read_published(folder, manifest["live"])
             for name, expected in manifest["crc32"].items():
                 if _checksum(folder / name) != expected:
                     raise ValueError(f"{name} has changed")
@@ -89,6 +94,26 @@ class SavedModel:
             raise UserError(
                 f"The model in {folder} is damaged ({error}). Copy it again, or retrain."
             ) from error
+
+    @classmethod
+    def _read_published(cls, folder: Path, live: str) -> "SavedModel":
+        """The manifest of a published model only names the folder of its live version."""
+        if not VERSION.fullmatch(live):
+            raise ValueError("it names no version")
+        try:
+            return cls.read(folder / live)
+        except UserError:
+            if json.loads((folder / "manifest.json").read_bytes()).get("live") == live:
+                raise
+            return cls.read(folder)  # It was replaced while it was being read.
+
+
+def item_vectors(folder: Path) -> np.ndarray | None:
+    """A model's or a blend's item vectors, mapped and unchecked. None if they cannot be had."""
+    for name in ("scorer.items.npy", "scorer.model.items.npy"):
+        with suppress(OSError, ValueError):
+            return np.load(folder / name, mmap_mode="r")
+    return None
 
 
 def _checksum(file: Path) -> int:

@@ -29,7 +29,11 @@ class History(NamedTuple):
 
 
 def read_history(
-    source: Any, reading: dict[str, Any], users: Vocabulary, items: Vocabulary
+    source: Any,
+    reading: dict[str, Any],
+    users: Vocabulary,
+    items: Vocabulary,
+    kind: str = "history",
 ) -> History:
     """`source` maps users to items, or is a log. `reading` is from `Dataset.reading`."""
     if isinstance(source, Mapping):
@@ -39,11 +43,11 @@ def read_history(
         columns = items.rows(item for basket in baskets for item in basket)
         is_wanted = np.ones(len(rows), bool)
     else:
-        read = _read(source, reading)
+        read = read_rows(source, reading, kind)
         names, rows, columns = read.user_ids, read.users, items.rows(read.item_ids)[read.items]
-        is_wanted = _wanted(read, reading)
+        is_wanted = wanted_rows(read, reading, kind)
     if unknown := np.count_nonzero(columns < 0):
-        log.warning("Skipped %d history rows with items new to the model.", unknown)
+        log.warning("Skipped %d %s rows with items new to the model.", unknown, kind)
     names = users.names(names)
     distinct = Vocabulary(list(dict.fromkeys(names)))
     rows, shape = distinct.rows(names)[rows], (len(distinct.ids), len(items.ids))
@@ -51,10 +55,8 @@ def read_history(
     return History(distinct, *(incidence(rows[mask], columns[mask], shape) for mask in masks))
 
 
-def _read(source: Any, reading: dict[str, Any]) -> Log:
-    options: dict[str, Any] = {
-        key: reading[key] for key in ("encoding", "exact_ids") if key in reading
-    }
+def read_rows(source: Any, reading: dict[str, Any], kind: str, **options: Any) -> Log:
+    options |= {key: reading[key] for key in ("encoding", "exact_ids") if key in reading}
     options |= {"allow_empty": True, "with_values": not reading.get("keep_all")}
     named = {key: reading[key] for key in _COLUMNS if key in reading}
     ids = {key: named[key] for key in _COLUMNS[:2] if key in named}
@@ -65,14 +67,12 @@ def _read(source: Any, reading: dict[str, Any]) -> Log:
             break
     else:
         read = read_log(source, **options)
-    for dropped in read.dropped:
-        log.warning(
-            "Dropped %d history rows: %s (%s).", dropped.rows, dropped.reason, dropped.first
-        )
+    for each in read.dropped:
+        log.warning("Dropped %d %s rows: %s (%s).", each.rows, kind, each.reason, each.first)
     return read
 
 
-def _wanted(read: Log, reading: dict[str, Any]) -> np.ndarray:
+def wanted_rows(read: Log, reading: dict[str, Any], kind: str) -> np.ndarray:
     pairs, lowest = (
         Pairs.from_logs({TRAIN: read}),
         reading.get("min_rating", reading.get("lowest_like")),
@@ -83,5 +83,5 @@ def _wanted(read: Log, reading: dict[str, Any]) -> np.ndarray:
         )
     rows, counts = meaning.unwanted(pairs, lowest)
     if count := sum(counts.values()):
-        log.warning("%d history rows are dislikes or returns, and count only as seen.", count)
+        log.warning("%d %s rows are dislikes or returns, and count only as seen.", count, kind)
     return ~rows

@@ -2,15 +2,13 @@
 
 import json
 import logging
-import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,23 +16,40 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.data.ids import Vocabulary, texts_of
-from graphcf.data.pairs import incidence
-from graphcf.data.read import read_ids, read_names
+from graphcf.data.read import read_names
 from graphcf.errors import UserError, suggest
-from graphcf.kernels.ranking import top_by_score
+from graphcf.kernels.ranking import Ranking, top_by_score
 from graphcf.output import atomic, write_text
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer, rows_of
+from graphcf.scoring.scorers import DotScorer, Queries, Scorer, one_each, rows_of
 from graphcf.scoring.store import SavedModel
 from graphcf.serve.history import History, read_history
+from graphcf.serve.offers import offer_bias
 
 log = logging.getLogger(__name__)
 
 Ids = str | int | Iterable[str | int]
 _USERS_PER_TABLE = 1024
-_FILE_NAME = re.compile(r"(?i).*\.(txt|csv|tsv|dat|jsonl?|parquet|xlsx|gz)")
 _SOURCES = pa.array(["model", "fold-in", "popular"])
 _MODEL, _FOLD_IN, _POPULAR = range(3)
+
+
+class _Ask(NamedTuple):
+    """What one call asks of every list."""
+
+    k: int
+    bias: NDArray
+    history: History | None
+    candidates: History | None
+    include_seen: bool
+    explain: bool
+
+    def ranked(
+        self, scorer: Scorer, among: csr_array | None, queries: Queries, seen: csr_array
+    ) -> Ranking:
+        if among is None:
+            return scorer.rank(queries, seen, self.k, self.bias)
+        return scorer.rank_among(among, queries, seen, self.k, self.bias)
 
 
 class Recommender:
@@ -42,6 +57,7 @@ class Recommender:
 
     Ids are text, and numbers stand for their digits. Results are `pyarrow.Table`s, which have
     `to_pandas()` and `to_pylist()`. `result` holds the run's `result.json`, if there is one.
+    Any number of threads may share one: its calls change nothing but caches.
     """
 
     def __init__(self, saved: SavedModel, result: dict[str, Any] | None = None) -> None:
@@ -67,37 +83,80 @@ class Recommender:
         history: Any = None,
         allow: Any = None,
         block: Any = None,
+        candidates: Any = None,
         include_seen: bool = False,
+        explain: bool = False,
     ) -> Iterator[pa.Table]:
         """Yield the lists of `users`, or of everyone, in tables of bounded size.
 
         `history` folds in new users and new purchases. It is a mapping from user to items, or
-        anything that `graphcf.fit` reads. Only items in `allow` and not in `block` are offered:
-        each is an id, a collection of ids, a file or a frame.
+        anything that `graphcf.fit` reads, and so is `candidates`, among which each user's items
+        are then ranked. Only items in `allow` and not in `block` are offered: each is an id, a
+        collection of ids, a file or a frame. `explain` adds the column `because`.
         """
-        k, bias = self._length(k), self._bias(allow, block)
-        new, new_users = None, []
-        if history is not None:
-            new = read_history(history, self.reading, self._users, self._items)
-            new_users = list(new.users.ids)
-        everyone = (
-            self.saved.user_ids + new_users if users is None else self._named(users, new_users)
+        new, only = (
+            None
+            if rows is None
+            else read_history(rows, self.reading, self._users, self._items, kind)
+            for rows, kind in ((history, "history"), (candidates, "candidate"))
         )
+        ask = _Ask(self._length(k), self._bias(allow, block), new, only, include_seen, explain)
+        new_users = list(new.users.ids) if new else []
+        if users is not None:
+            everyone = self._named(users, new_users)
+        else:
+            everyone = list(only.users.ids) if only else self.saved.user_ids + new_users
         names = list(dict.fromkeys(everyone))
         for first in range(0, max(len(names), 1), _USERS_PER_TABLE):
-            yield self._lists(names[first : first + _USERS_PER_TABLE], new, k, bias, include_seen)
+            yield self._lists(names[first : first + _USERS_PER_TABLE], ask)
 
-    def similar(self, item: str | int, k: int = 10) -> pa.Table:
-        """Columns rank, item and score, for the items closest to this one."""
-        (index,) = self._items.rows(texts_of(item))
-        if index < 0:
-            hint = suggest(str(item), self.saved.item_ids[:50_000])
-            raise UserError(f"The model was not trained on an item '{item}'.{hint}")
-        itself = incidence(np.array([0]), np.array([index]), (1, self._trained_items))
-        top = top_by_score(self.saved.scorer.similarities(index)[None], itself, self._length(k))
-        found = top.items >= 0
-        ranks, items = found.nonzero()[1] + 1, self._item_names.take(top.items[found])
-        return pa.table({"rank": ranks, "item": items, "score": top.scores[found]})
+    def similar(
+        self, item: Ids | None = None, k: int = 10, *, allow: Any = None, block: Any = None
+    ) -> pa.Table:
+        """Columns rank, item and score. For a list of items, or for all, `query` comes first."""
+        rows = np.arange(self._trained_items) if item is None else self._item_rows(item)
+        alone, bias = one_each(rows, self._trained_items), self._bias(allow, block)
+        items, scores = self.saved.scorer.similar(alone, self._length(k), bias)
+        queries, places = found = (items >= 0).nonzero()
+        columns = {
+            "query": self._item_names.take(rows[queries]),
+            "rank": places + 1,
+            "item": self._item_names.take(items[found]),
+            "score": scores[found],
+        }
+        is_one = item is not None and (isinstance(item, str) or not isinstance(item, Iterable))
+        return pa.table(columns).drop_columns(["query"] * is_one)
+
+    def audience(self, item: str | int, k: int = 100) -> pa.Table:
+        """Columns rank, user and score, for the users who are likeliest to choose an item next."""
+        from graphcf.serve.audience import chances
+
+        (row,), barred = self._item_rows([item]), self._barred[: self._trained_users]
+        scores = chances(self.saved.scorer, row, barred)
+        have_it = csr_array(barred[:, [row]].T)
+        users, scores = top_by_score(scores[None], have_it, self._length(k, self._trained_users))
+        names = [self.saved.user_ids[user] for user in users[users >= 0]]
+        ranks = np.arange(1, len(names) + 1)
+        columns = {"rank": ranks, "user": pa.array(names, pa.string()), "score": scores[users >= 0]}
+        return pa.table(columns)
+
+    def evaluate(self, source: Any, ks: Sequence[int] = ()) -> dict[str, Any]:
+        """Scores on rows that came after training, beside the baselines', also at more cutoffs."""
+        from graphcf.serve.later import evaluate_later
+
+        return evaluate_later(self.saved, self.reading, self._barred, source, ks)
+
+    def knows(self, item: str | int) -> bool:
+        return bool(self._items.rows(texts_of([item]))[0] >= 0)
+
+    def warm_up(self) -> None:
+        """Compile and cache now what the first requests would wait for."""
+        user, item = self.saved.user_ids[0], self.saved.item_ids[0]
+        self.recommend([user])
+        self.recommend([user, ""], history={"": [item]}, block=[item], explain=True)
+        self.recommend([""], history={"": []})
+        self.recommend([user], candidates={user: [item]})
+        self.similar(item)
 
     def export(self, folder: str | Path) -> None:
         """Write vectors whose inner products are the scores, and their ids in row order."""
@@ -132,10 +191,8 @@ class Recommender:
             log.warning(note, len(unknown), len(set(names)), min(unknown))
         return names
 
-    def _lists(
-        self, names: list[str], new: History | None, k: int, bias: NDArray, include_seen: bool
-    ) -> pa.Table:
-        rows, added = self._users.rows(names), None
+    def _lists(self, names: list[str], ask: _Ask) -> pa.Table:
+        rows, added, new = self._users.rows(names), None, ask.history
         seen, trained = rows_of(self._barred, rows), np.where(rows < self._trained_users, rows, -1)
         if new is not None:
             new_rows = new.users.rows(names)
@@ -150,12 +207,14 @@ class Recommender:
         if added is not None:
             added = added > rows_of(self.saved.scorer.train, trained)
             sources[np.diff(added.indptr) > 0] = _FOLD_IN
-        if include_seen:
+        if ask.include_seen:
             seen = csr_array(seen.shape, dtype=bool)
-        items, scores = self.saved.scorer.rank(Queries(trained, added), seen, k, bias)
+        queries, only = Queries(trained, added), ask.candidates
+        among = only and rows_of(only.seen, only.users.rows(names))
+        items, scores = ask.ranked(self.saved.scorer, among, queries, seen)
         if (cold := np.flatnonzero(sources == _POPULAR)).size:
-            anyone = Queries(np.zeros_like(cold))
-            items[cold], scores[cold] = self._popular.rank(anyone, seen[cold], k, bias)
+            anyone, among = Queries(np.zeros_like(cold)), None if among is None else among[cold]
+            items[cold], scores[cold] = ask.ranked(self._popular, among, anyone, seen[cold])
         users, places = (items >= 0).nonzero()
         found = scores[users, places]
         # A model with vectors has a view of every item, whatever its score.
@@ -167,33 +226,35 @@ class Recommender:
             "score": found,
             "source": _SOURCES.take(np.where(is_guess, _POPULAR, sources[users])),
         }
+        if ask.explain:
+            reasons = np.where(is_guess, -1, self._reasons(queries, items)[users, places])
+            columns["because"] = self._item_names.take(pa.array(reasons, mask=reasons < 0))
         return pa.table(columns)
 
-    def _length(self, k: int) -> int:
+    def _length(self, k: int, most: int | None = None) -> int:
         if k < 1:
             raise UserError(f"k is {k}, but should be at least 1.")
-        return min(k, self._trained_items)
+        return min(k, most or self._trained_items)
 
     def _bias(self, allow: Any, block: Any) -> NDArray:
-        bias = np.full(self._trained_items, 0 if allow is None else -np.inf, np.float32)
-        for kind, ids, value in (("allowed", allow, 0), ("blocked", block, -np.inf)):
-            if ids is not None:
-                items = self._items.rows(self._listed(ids))
-                bias[self._items.all_rows(items[items >= 0])] = value
-                if unknown := (items < 0).sum():
-                    log.warning("The model does not know %d of the %s items.", unknown, kind)
-        if allow is not None and not (bias == 0).any():
-            raise UserError("No allowed item is known to the model and not blocked.")
-        return bias
+        return offer_bias(self._items, allow, block, self.reading.get("encoding"))
 
-    def _listed(self, ids: Any) -> list[str]:
-        """A text is a path if it is no known item, and names a file or looks as if it did."""
-        is_path = isinstance(ids, os.PathLike)
-        if isinstance(ids, str) and (os.path.lexists(ids) or _FILE_NAME.fullmatch(ids)):
-            is_path = self._items.rows([ids])[0] < 0
-        if is_path or hasattr(ids, "columns"):
-            return read_ids(ids, self.reading.get("encoding"))
-        return texts_of(ids)
+    def _item_rows(self, items: Ids) -> NDArray:
+        rows = self._items.rows(texts := texts_of(items))
+        for text in compress(texts, rows < 0):
+            hint = suggest(text, self._items.ids[:50_000])
+            raise UserError(f"The model was not trained on an item '{text}'.{hint}")
+        return rows
+
+    def _reasons(self, queries: Queries, lists: NDArray) -> NDArray:
+        """For each listed item, the user's own that adds most to its score, or -1."""
+        scorer, reasons = self.saved.scorer, np.full(lists.shape, -1)
+        histories = scorer.histories(queries)
+        for row, own in enumerate(np.split(histories.indices, histories.indptr[1:-1])):
+            if len(own) and len(offered := lists[row][lists[row] >= 0]):
+                strongest = own[scorer.influence(own, offered).argmax(axis=0)]
+                reasons[row, : len(offered)] = np.where(np.isin(offered, own), offered, strongest)
+        return reasons
 
     @cached_property
     def _barred(self) -> csr_array:

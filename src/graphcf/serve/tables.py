@@ -14,10 +14,12 @@ from graphcf.output import atomic, inert, private
 
 
 def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator[pa.Table]:
-    """Add each item's display name as a last column."""
+    """Add each item's display name as a last column, after those of a query and a reason."""
     for table in tables:
-        column = [names.get(item, "") for item in table["item"].to_pylist()]
-        yield table.append_column("name", pa.array(column, pa.string()))
+        for ids in filter(table.column_names.__contains__, ("query", "because", "item")):
+            column = pa.array([names.get(item, "") for item in table[ids].to_pylist()], pa.string())
+            table = table.append_column("name" if ids == "item" else f"{ids}_name", column)
+        yield table
 
 
 def write_tables(tables: Iterable[pa.Table], out: Path | None, is_private: bool = False) -> None:
@@ -55,4 +57,4 @@ def _cells(column: pa.ChunkedArray) -> list[str]:
         return column.cast(pa.string()).to_pylist()
     coded = column.combine_chunks().dictionary_encode()
     texts = [inert(text) for text in coded.dictionary.to_pylist()]
-    return [texts[code] for code in coded.indices.to_pylist()]
+    return ["" if code is None else texts[code] for code in coded.indices.to_pylist()]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any, Literal
 
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
@@ -10,6 +11,7 @@ from torch.utils.data import DataLoader
 from graphcf import ops
 from graphcf.data.dataset import Dataset
 from graphcf.evaluation.holdout import Holdout
+from graphcf.evaluation.metrics import Metrics
 from graphcf.nn import Graph
 from graphcf.ranks import Ranks
 from graphcf.settings import Count, Unit
@@ -32,6 +34,8 @@ class DataModule(Dataset, LightningDataModule):
     valid_users: Count | None = 10_000
     test_users: Count | None = 60_000
 
+    metrics = Metrics()  # no setting here: a job sets it from `ks`, `metrics` and `monitor`
+
     @cached_property
     def graph(self) -> Graph:
         return Graph(self.parts, self.trainer.strategy.root_device if self.trainer else "cpu")
@@ -48,15 +52,22 @@ class DataModule(Dataset, LightningDataModule):
         # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
         size = self.batch_size or 24 * math.ceil(max(edges / self.steps_per_epoch, _MIN_BATCH) / 24)
         size = ranks.divisible(min(size, max(edges, _MIN_BATCH)))
-        return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, ranks)
+        model: Any = self.trainer and self.trainer.lightning_module
+        own = (
+            None if getattr(model, "is_built_in", True) else getattr(model, "draw_negatives", None)
+        )
+        return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, ranks, own)
 
     def val_dataloader(self) -> "OneBatch | list[DataLoader]":
-        return (
-            OneBatch(Holdout(self.parts, "valid", self.valid_users)) if self.parts.valid.nnz else []
-        )
+        return self._loader("valid", self.valid_users)
 
     def test_dataloader(self) -> "OneBatch | list[DataLoader]":
-        return OneBatch(Holdout(self.parts, "test", self.test_users)) if self.parts.test.nnz else []
+        return self._loader("test", self.test_users)
+
+    def _loader(self, part: Literal["valid", "test"], most: int | None) -> "OneBatch | list":
+        if not getattr(self.parts, part).nnz:
+            return []
+        return OneBatch(Holdout(self.parts, part, most, self.metrics))
 
 
 class OneBatch:

@@ -15,7 +15,6 @@ from pytorch_lightning.strategies import DDPStrategy
 from graphcf.errors import UserError
 from graphcf.models import Model, Ranker
 from graphcf.ranks import Ranks
-from graphcf.runs.code import is_library
 from graphcf.training.capture import CapturedSteps
 from graphcf.training.sharding import ColumnShards
 
@@ -91,10 +90,10 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
     if trainer["accelerator"] != "cuda" or capture is False:
         return alone
     # A replay would silently freeze any Python state that an unknown step depends on.
-    if not capture and not _is_ours(model):
+    if not capture and not model.is_built_in:
         log.info("Your model trains eagerly. If its step only does tensor work, set capture=true.")
         return alone
-    steps = CapturedSteps(own_device(trainer), always=bool(capture), known=_is_ours(model))
+    steps = CapturedSteps(own_device(trainer), always=bool(capture), known=model.is_built_in)
     return alone | {"strategy": steps}
 
 
@@ -105,18 +104,13 @@ def splits_columns(trainer: dict[str, Any], model: Ranker) -> bool:
 
 def _obstacle(trainer: dict[str, Any], model: Any) -> str | None:
     ranks, width = Ranks.planned(trainer).count, model.encoder.width
-    if not _is_ours(model):
+    if not model.is_built_in:
         return "your own code may mix its columns"
     if trainer.get("gradient_clip_val") and trainer.get("gradient_clip_algorithm") != "value":
         return "clipping needs the whole gradient's norm"
     if (ranks - 1) * math.ceil(width / ranks) >= width:
         return f"width {width} leaves one of {ranks} ranks no column"
     return None
-
-
-def _is_ours(model: Ranker) -> bool:
-    parts = model, getattr(model, "encoder", model)
-    return all(is_library(type(part).__module__) for part in parts)
 
 
 @contextmanager

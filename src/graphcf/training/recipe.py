@@ -17,7 +17,7 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from graphcf.errors import UserError, suggest
-from graphcf.evaluation.holdout import CURVES
+from graphcf.evaluation.metrics import Metrics
 from graphcf.models import Model, Ranker
 from graphcf.models.ranking import Fitted
 from graphcf.ranks import Ranks
@@ -51,7 +51,9 @@ class Recipe(Configurable):
     name: str
     dataset: str
     seed: Annotated[int, Field(ge=0, lt=2**32)]
-    monitor: Literal[CURVES]  # type: ignore[valid-type]
+    monitor: str
+    ks: list[int]
+    metrics: dict[str, Any]
     patience: Count | None
     blend: Unit | Literal["auto"]
     members: Members
@@ -60,6 +62,7 @@ class Recipe(Configurable):
     trainer: dict[str, Any] = field(default_factory=dict)
 
     def check(self) -> None:
+        self.measures = Metrics(ks=self.ks, metrics=self.metrics, monitor=self.monitor)
         known = set(inspect.signature(Trainer).parameters)
         for key in self.trainer:
             if key not in known:
@@ -87,6 +90,7 @@ class Recipe(Configurable):
         callbacks: Sequence[Callback] = (),
     ) -> Fitted:
         """Train, or go on from `checkpoint` if it exists, and keep the best epoch."""
+        data.metrics = self.measures
         memory.require_memory(model, data.parts, self.trainer)
         with hardware.seeded(self.seed, self.trainer), memory.sparing_old_objects():
             if isinstance(model, Model):

@@ -15,7 +15,7 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
 from graphcf.data.split import Split
-from graphcf.evaluation.holdout import CURVES, Holdout, Scores, baselines
+from graphcf.evaluation.holdout import Holdout, Scores, baselines
 from graphcf.models import Ranker
 from graphcf.models.ranking import Fitted, rank_holdout
 from graphcf.ranks import Ranks
@@ -53,7 +53,8 @@ def run(
         with stages.timed("eval"):
             valid = score(fitted, data, "valid")
         if not fitted.steps:
-            curves.rows[0] |= {f"valid/{k}": v for k, v in valid.overall.items() if k in CURVES}
+            followed = filter(valid.overall.__contains__, recipe.measures.followed)
+            curves.rows[0] |= {f"valid/{name}": valid.overall[name] for name in followed}
         curves.publish()
         result = _result(recipe, split, fitted, stages.blend) | {"valid": valid.overall}
         if (tested := data.with_validation_in_train()) is not data:
@@ -61,9 +62,7 @@ def run(
             fitted = stages.again(tested, folder.tested_checkpoint, "train")
         with stages.timed("eval"):
             test = score(fitted, tested, "test")
-            result["test"] = test.overall
-            for name, scorer in baselines(tested.parts).items():
-                result[name] = score(Fitted(scorer), tested, "test").overall
+            result |= {"test": test.overall} | baseline_scores(tested)
         result["data"]["test"] = tested.parts.test.nnz
         result["split"] = data.described() | _newcomers(tested.parts, test)
         refit = data.preset is None if recipe.refit is None else recipe.refit
@@ -93,8 +92,13 @@ def run(
 def score(fitted: Fitted, data: DataModule, part: Literal["valid", "test"]) -> Scores:
     if not getattr(data.parts, part).nnz:
         return Scores()
-    holdout = Holdout(data.parts, part, data.test_users)
+    holdout = Holdout(data.parts, part, data.test_users, data.metrics)
     return holdout.scores(rank_holdout(fitted.scorer, holdout, fitted.device))
+
+
+def baseline_scores(data: DataModule) -> dict[str, dict[str, float]]:
+    simple = baselines(data.parts).items()
+    return {name: score(Fitted(scorer), data, "test").overall for name, scorer in simple}
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """BPR triples, drawn an epoch at a time on the graph's device."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
+from torch import Tensor
 
 from graphcf.errors import UserError
 from graphcf.nn import Batch, Graph
@@ -17,7 +18,16 @@ _ONE = 2**24
 class Triples:
     """Edges are drawn in proportion to d_u^-power. At power 0 an epoch has every edge."""
 
-    def __init__(self, graph: Graph, size: int, steps: int, power: float, ranks: Ranks) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        size: int,
+        steps: int,
+        power: float,
+        ranks: Ranks,
+        negatives: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
+        self.negatives = negatives or graph.negatives
         self.graph, self.size, self.steps, self.ranks = graph, size, steps, ranks
         degrees = graph.degrees[: graph.users].cpu()
         full = degrees == graph.items
@@ -44,7 +54,15 @@ class Triples:
         repeats = reached.diff(prepend=reached.new_zeros(1))
         edges = torch.repeat_interleave(repeats, output_size=count)
         users = graph.left[edges]
-        rows = torch.stack([users, graph.right[edges], graph.negatives(users), edges], dim=1)
+        negatives = self.negatives(users).int()
+        # The kernels check no bounds.
+        if self.negatives != graph.negatives and not _are_items(negatives, graph):
+            raise UserError("draw_negatives must return item nodes: from graph.users up.")
+        rows = torch.stack([users, graph.right[edges], negatives, edges], dim=1)
         rows = rows.index_select(0, torch.randperm(count, device=device, dtype=torch.int32))
         for step in rows.view(self.steps, self.size, 4).transpose(1, 2).contiguous():
             yield Batch(step, self.ranks)
+
+
+def _are_items(nodes: Tensor, graph: Graph) -> bool:
+    return bool(graph.users <= nodes.min() and nodes.max() < graph.nodes)

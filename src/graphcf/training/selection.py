@@ -1,5 +1,6 @@
 """Choosing the epoch on validation data."""
 
+import math
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -16,7 +17,7 @@ class BestEpoch(Callback):
 
     def __init__(self, monitor: str, patience: int | None, last_epoch: int | None = None) -> None:
         self.monitor, self.patience, self.last_epoch = monitor, patience, last_epoch
-        self.score, self.epoch, self.improved, self.stopped = -1.0, 0, 0, False
+        self.score, self.epoch, self.improved, self.stopped = -math.inf, 0, 0, False
         self.weights: dict[str, Tensor] = {}
 
     def on_train_epoch_start(self, trainer: Trainer, model: LightningModule) -> None:

@@ -22,9 +22,9 @@ _DATA_FILE = re.compile(
     r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz)$|^part-"
 )
 _OUR_OUTPUTS = {
-    frozenset(f"{names} {name}".split())
+    frozenset(f"{names} {more}".split())
     for names in ("user rank item score source", "user item reliability")
-    for name in ("", "name")
+    for more in ("", "name", "because", "because because_name name")
 }
 _HIDDEN = (".", "_", "~$")
 _DAMAGE = (

@@ -13,9 +13,9 @@ _TILE_CELLS = 1024
 
 
 @checked(examples.edge_dot)
-def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+def edge_dot(x: Tensor, left: Tensor, right: Tensor, y: Tensor | None = None) -> Tensor:
     out = x.new_empty(len(left))
-    _launch(_edge_dot, len(left), x, left, right, out)
+    _launch(_edge_dot, len(left), x, left, x if y is None else y, right, out)
     return out
 
 
@@ -35,6 +35,7 @@ def _edge_dot(
     count: tl.tensor,
     x: tl.tensor,
     left: tl.tensor,
+    y: tl.tensor,
     right: tl.tensor,
     out: tl.tensor,
     WIDTH: tl.constexpr,
@@ -49,7 +50,7 @@ def _edge_dot(
     for first in range(0, WIDTH, LANES):
         lanes = first + tl.arange(0, LANES)
         left_tile = load_rows(x, left_rows, live, lanes, WIDTH)
-        products += left_tile * load_rows(x, right_rows, live, lanes, WIDTH)
+        products += left_tile * load_rows(y, right_rows, live, lanes, WIDTH)
     tl.store(out + edges, tl.sum(products, axis=1), live)
 
 

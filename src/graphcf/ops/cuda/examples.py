@@ -66,9 +66,10 @@ def product(
     return Example((pattern, draw.floats(2 * edges), x, add, 0.75, wanted, nonzero))
 
 
-def edge_dot(x: Tensor, left: Tensor, right: Tensor) -> Example:
+def edge_dot(x: Tensor, left: Tensor, right: Tensor, y: Tensor | None = None) -> Example:
     draw = _Draws()
-    return Example((draw.floats(_NODES, x.shape[1]), draw.nodes(_PAIRS), draw.nodes(_PAIRS)))
+    tables = [draw.floats(_NODES, x.shape[1]) for each in (x, y) if each is not None]
+    return Example((tables[0], draw.nodes(_PAIRS), draw.nodes(_PAIRS), *tables[1:]))
 
 
 def scatter(out: Tensor, targets: Tensor, x: Tensor, sources: Tensor, weights: Tensor) -> Example:

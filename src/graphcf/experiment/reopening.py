@@ -1,0 +1,133 @@
+"""A finished run's data and module, built again from its config and checkpoint."""
+
+import logging
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from graphcf.data.pairs import PARTS
+from graphcf.errors import UserError
+from graphcf.evaluation.metrics import KS
+from graphcf.experiment.build import build, recipe
+from graphcf.experiment.config import PATHS, changed
+from graphcf.experiment.stored import completed, revived
+from graphcf.models import Model, Ranker
+from graphcf.models.ranking import Fitted
+from graphcf.runs.folder import RunFolder
+from graphcf.scoring.scorers import BlendScorer
+from graphcf.scoring.store import SavedModel
+from graphcf.serve.tables import write_tables
+from graphcf.training import DataModule
+from graphcf.training.blending import Blend
+from graphcf.training.checkpoints import AtomicIO, require_same_data
+from graphcf.training.hardware import seeded
+from graphcf.training.run import baseline_scores, score
+
+log = logging.getLogger(__name__)
+
+_ON_THE_CPU = {"trainer.accelerator": "cpu", "trainer.devices": 1, "trainer.num_nodes": 1}
+
+
+def load_module(run: str | Path, source: Any = None) -> Ranker:
+    """The LightningModule whose test scores the run reported, on its graph and on the CPU.
+
+    `source` is the run's data, if that was a frame or has moved.
+    """
+    return _Reopened(run, source).module
+
+
+def evaluate_own_test(run: str | Path, ks: Sequence[int] = KS) -> dict[str, Any]:
+    opened = _Reopened(run, ks=ks)
+    tested = opened.tested
+    if not tested.parts.test.nnz:
+        raise UserError(f"{run} has no test part. Give a file of later rows.")
+    test = score(opened.fitted(), tested, "test")
+    counts = {"users": len(test.per_user["user"]), "unknown_users": tested.parts.new_users}
+    return {"test": test.overall} | baseline_scores(tested) | {"data": counts}
+
+
+def export_split(run: str | Path, folder: str | Path, source: Any = None) -> list[str]:
+    """Write each part as PART.parquet, and return the settings that read them back."""
+    data = _Reopened(run, source).data
+    pairs, settings = data.parts.pairs, ["data=file"]
+    assert pairs is not None
+    columns = {
+        "user": pa.array(pairs.user_ids).take(pairs.users),
+        "item": pa.array(pairs.item_ids).take(pairs.items),
+    }
+    if pairs.propensities is not None:
+        columns["propensity"] = pairs.propensities
+        settings.append("data.propensity=propensity")
+    for code, (part, key) in enumerate(zip(PARTS, PATHS, strict=True)):
+        file, rows = Path(folder, f"{part}.parquet"), np.flatnonzero(pairs.parts == code)
+        if len(rows):
+            write_tables([pa.table(columns).take(rows)], file, is_private=True)
+        settings.append(f"data.{key}={file}" if len(rows) else f"data.{part}_share=0")
+    settings += [f"data.{name}=true" for name in ("exact_ids", "rebuys") if getattr(data, name)]
+    if pairs.shown is not None:
+        log.warning("This test ranks only the items that a user was shown, which files cannot say.")
+    log.info("To train on these parts: graphcf train %s", shlex.join(settings))
+    return settings
+
+
+class _Reopened:
+    def __init__(self, run: str | Path, source: Any = None, ks: Sequence[int] = ()) -> None:
+        self.folder = folder = RunFolder(Path(run))
+        config = revived(folder.config(), folder.path)
+        if not folder.is_finished:
+            raise UserError(f"{run} has not finished. Finish it: graphcf train resume={run}")
+        if config["code"] and completed(config)["code"] != config["code"]:
+            log.warning("Your code has changed since this run. Its own is in %s.", folder.code)
+        if source is None and not (config["data"]["preset"] or config["data"]["path"]):
+            raise UserError(f"{run} was trained on a frame, which it does not hold.")
+        self.config = changed(config, _ON_THE_CPU | {"ks": [*config["ks"], *ks]})
+        self.result, self.recipe = folder.result(), recipe(self.config)
+        paths = {} if source is None else {"path": source}
+        self.data: DataModule = build(config["data"], "data", **paths)
+        require_same_data(self.result["data"], self.data.parts.fingerprints, folder.path)
+
+    @cached_property
+    def tested(self) -> DataModule:
+        tested = self.data.with_validation_in_train()
+        tested.metrics = self.recipe.measures
+        return tested
+
+    @cached_property
+    def module(self) -> Ranker:
+        model: Ranker = build(self.config["model"], "model")
+        with seeded(self.recipe.seed, self.recipe.trainer):
+            model.build(self.tested.graph)
+        if isinstance(model, Model):
+            folder = self.folder
+            file = folder.checkpoint if self.tested is self.data else folder.tested_checkpoint
+            if not file.exists():
+                raise UserError(f"{file} is missing, and with it the module's weights.")
+            stored = AtomicIO(self.tested.parts.fingerprints).load_checkpoint(file)
+            model.load_state_dict(
+                stored["callbacks"]["BestEpoch"]["weights"] or stored["state_dict"]
+            )
+        return model.eval()
+
+    def fitted(self) -> Fitted:
+        """The scorer that was tested. A refit has seen the test part, so it cannot stand in."""
+        if not self.result["refitted"]:
+            return Fitted(SavedModel.read(self.folder.model).scorer)
+        with torch.no_grad():
+            fitted = Fitted(self.module.scorer())
+        if self.recipe.blend and "left_out" not in self.result:
+            return fitted._replace(scorer=self._older_blend(fitted))
+        blend = Blend(
+            self.recipe.members, self.recipe.blend, weights=self.result.get("members", {})
+        )
+        return blend.around(self.module, fitted, self.tested)
+
+    def _older_blend(self, fitted: Fitted) -> BlendScorer:
+        """As runs with a model of format 1 or 2 mixed it."""
+        graph_filter = self.recipe.members.filter.fitted(self.tested.graph, fitted.device)
+        return BlendScorer(graph_filter.train, fitted.scorer, graph_filter, self.result["blend"])

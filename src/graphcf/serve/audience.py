@@ -1,0 +1,44 @@
+"""How likely each user is to choose one item next."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import logsumexp
+
+from graphcf.scoring.mix import MixScorer
+from graphcf.scoring.scorers import DotScorer, Queries, Scorer
+
+_RIVALS = 4096  # Of more items, this many stand for all.
+
+
+def chances(scorer: Scorer, item: int, seen: csr_array) -> NDArray:
+    """For each trained user, log(their number of items x the item's share of their softmax).
+
+    A model's own scores order one user's items only. The softmax puts all users on one scale.
+    """
+    (users, items), mix = scorer.train.shape, _as_mix(scorer)
+    rivals = np.random.default_rng(0).permutation(items)[:_RIVALS]
+    columns = np.array([item, *np.setdiff1d(rivals, item)])
+    vectors, seen, shares = mix.vectors(), seen[:, columns], np.empty(users, np.float32)
+    keys = vectors.items[columns].T if vectors and not vectors.left_out else None
+
+    def fill(rows: slice) -> None:
+        if vectors and keys is not None:
+            scores = vectors.users[rows] @ keys
+        else:
+            queries = Queries(np.arange(users)[rows])
+            scores = mix.scores(queries, mix.train[rows])[:, columns]
+        scores[seen[rows].nonzero()] = -1e9
+        shares[rows] = scores[:, 0] - logsumexp(scores, axis=1)
+
+    mix.arrays.for_users(fill, users, items)
+    return shares + np.log(np.diff(mix.train.indptr) * len(columns) / items)
+
+
+def _as_mix(scorer: Scorer) -> MixScorer:
+    """A blend's scores are logits already, and it knows how to scale any other model's."""
+    if isinstance(scorer, MixScorer):
+        return scorer
+    return MixScorer(
+        scorer.train, None, None, {"model": 1.0 if type(scorer) is DotScorer else 2.0}, scorer
+    )

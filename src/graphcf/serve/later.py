@@ -1,0 +1,100 @@
+"""Scoring a saved model on the rows that came after it."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphcf.data.calendar import in_days
+from graphcf.data.ids import Vocabulary
+from graphcf.data.log import Log
+from graphcf.data.pairs import incidence
+from graphcf.data.split import Split, Visits
+from graphcf.errors import UserError
+from graphcf.evaluation.holdout import Holdout, baselines
+from graphcf.evaluation.metrics import Metrics
+from graphcf.scoring.store import SavedModel
+from graphcf.scoring.visits import VisitScorer
+from graphcf.serve.history import read_rows, wanted_rows
+
+log = logging.getLogger(__name__)
+
+_MOST_USERS = 60_000
+
+
+def evaluate_later(
+    saved: SavedModel, reading: dict[str, Any], barred: csr_array, source: Any, ks: Sequence[int]
+) -> dict[str, Any]:
+    """`test` and the baselines as in `result.json`, and under `data` what was counted."""
+    metrics, (users, items) = Metrics(ks=ks), saved.scorer.train.shape
+    read, is_old = _read(source, reading)
+    is_kept = wanted_rows(read, reading, "later") & ~is_old
+    rows = Vocabulary(saved.user_ids).rows(read.user_ids)[read.users[is_kept]]
+    is_known = (rows >= 0) & (rows < users)
+    columns = Vocabulary(saved.item_ids).rows(read.item_ids)
+    # An item that the model lacks gets a column of its own, and counts as a miss.
+    columns[columns < 0] = len(saved.item_ids) + np.arange(np.count_nonzero(columns < 0))
+    columns, width = (
+        columns[read.items[is_kept]],
+        max(len(saved.item_ids), columns.max(initial=0) + 1),
+    )
+    chosen = incidence(rows[is_known], columns[is_known], (users, width))
+    own = saved.history[:users]
+    new = chosen > csr_array((own.data, own.indices, own.indptr), (users, width))
+    test = chosen if reading.get("rebuys") else new
+    counts = {
+        "users": int(np.count_nonzero(np.diff(test.indptr))),
+        "unknown_users": len(np.unique(read.users[is_kept][~is_known])),
+        "unknown_items": len(np.unique(test.indices[test.indices >= items])),
+        "earlier_rows": int(np.count_nonzero(is_old)),
+        "known_pairs": chosen.nnz - new.nnz,
+    }
+    _note_overlap(counts, chosen.nnz, reading, is_dated=read.times is not None)
+    if not test.nnz:
+        raise UserError(
+            "There is nothing to score: no user whom the model knows has a row that is new to it. "
+            "Give the rows that came after its training data."
+        )
+    split = _as_split(saved, test, bool(reading.get("rebuys")))
+    holdout = Holdout(split, "test", _MOST_USERS, metrics)
+    scorers, seen = {"test": saved.scorer} | baselines(split), barred[holdout.users]
+    return {
+        name: holdout.scores(scorer.rank(holdout.queries, seen, holdout.k).items).overall
+        for name, scorer in scorers.items()
+    } | {"data": counts}
+
+
+def _read(source: Any, reading: dict[str, Any]) -> tuple[Log, np.ndarray]:
+    """The rows, and which of them are dated within the training log. They need no dates."""
+    if "until" in reading:
+        with suppress(UserError):
+            read = read_rows(source, reading, "later", with_time=True, **reading["times"])
+            is_dated = read.times is not None and np.isfinite(read.times).any()
+            if is_dated and (days := in_days(read.times)) is not None:  # type: ignore[arg-type]
+                return read, days <= reading["until"]
+    read = read_rows(source, reading, "later")
+    return read, np.zeros(len(read.users), bool)
+
+
+def _note_overlap(
+    counts: dict[str, int], pairs: int, reading: dict[str, Any], is_dated: bool
+) -> None:
+    if counts["earlier_rows"]:
+        note = "The file overlaps the training data: %s rows from before its end are left out."
+        log.warning(note, f"{counts['earlier_rows']:,}")
+    if counts["known_pairs"] and not is_dated:
+        note = "The file overlaps the training data in %s of %s pairs, which %s."
+        fate = "count as hits and may flatter it" if reading.get("rebuys") else "are left out"
+        log.warning(note, f"{counts['known_pairs']:,}", f"{pairs:,}", fate)
+
+
+def _as_split(saved: SavedModel, test: csr_array, rebuys: bool) -> Split:
+    scorer, visits = saved.scorer, None
+    if isinstance(scorer, VisitScorer) and scorer.edges is not None:
+        visits = Visits(scorer.edges, scorer.ages)
+    parts = scorer.train, csr_array(test.shape, dtype=bool), test
+    ids, counts = (saved.user_ids, saved.item_ids), {"items": test.shape[1]}
+    return Split(*ids, saved.history, *parts, counts, rebuys=rebuys, visits=visits)
