@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from graphcf.experiment.api import fit
     from graphcf.experiment.evaluating import evaluate
     from graphcf.experiment.reopening import export_split, load_module
-    from graphcf.experiment.tune import tune
+    from graphcf.experiment.tune import tune as tune
     from graphcf.reports import compare
     from graphcf.serve.publishing import publish
     from graphcf.serve.recommender import Recommender, load
-    from graphcf.serve.service import service
+    from graphcf.serve.service import service as service
 
+# `service` and `tune` need extras, so a star does not import them.
 __all__ = [
     "Recommender",
     "UserError",
@@ -26,8 +27,6 @@ __all__ = [
     "load",
     "load_module",
     "publish",
-    "service",
-    "tune",
 ]
 
 _HOMES = {

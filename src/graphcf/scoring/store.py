@@ -67,6 +67,25 @@ class SavedModel:
 
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":
+        """If a new model is published meanwhile, and the old one's files go, read the new one."""
+        while True:
+            before = cls.version(folder)
+            try:
+                return cls._read(folder)
+            except UserError:
+                if cls.version(folder) == before:
+                    raise
+
+    @staticmethod
+    def version(folder: Path) -> str:
+        """A text that changes whenever the folder's model is replaced. Empty if there is none."""
+        with suppress(OSError):
+            found = (folder / "manifest.json").stat()
+            return f"{found.st_mtime_ns:x}-{found.st_ino:x}"
+        return ""
+
+    @classmethod
+    def _read(cls, folder: Path) -> "SavedModel":
         try:
             manifest = json.loads((folder / "manifest.json").read_bytes())
             if manifest["format"] > FORMAT:
@@ -74,8 +93,8 @@ class SavedModel:
                     f"{folder} has model format {manifest['format']}, and this graphcf reads up "
                     f"to {FORMAT}. Upgrade graphcf."
                 )
-            if "live" in manifest:
-                return cls._read_published(folder, manifest["live"])
+            if VERSION.fullmatch(manifest.get("live", "")):  # It was published.
+                return cls._read(folder / manifest["live"])
             for name, expected in manifest["crc32"].items():
                 if _checksum(folder / name) != expected:
                     raise ValueError(f"{name} has changed")
@@ -94,18 +113,6 @@ class SavedModel:
             raise UserError(
                 f"The model in {folder} is damaged ({error}). Copy it again, or retrain."
             ) from error
-
-    @classmethod
-    def _read_published(cls, folder: Path, live: str) -> "SavedModel":
-        """The manifest of a published model only names the folder of its live version."""
-        if not VERSION.fullmatch(live):
-            raise ValueError("it names no version")
-        try:
-            return cls.read(folder / live)
-        except UserError:
-            if json.loads((folder / "manifest.json").read_bytes()).get("live") == live:
-                raise
-            return cls.read(folder)  # It was replaced while it was being read.
 
 
 def item_vectors(folder: Path) -> np.ndarray | None:

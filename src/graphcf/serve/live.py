@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from graphcf.runs.folder import RunFolder
+from graphcf.scoring.store import SavedModel
 from graphcf.serve.recommender import Recommender, load
 
 log = logging.getLogger(__name__)
@@ -55,8 +56,4 @@ class LiveModel:
         return Warm(model, min(seconds) < _QUICK, version)
 
     def _version(self) -> str:
-        for folder in (self.folder, self.folder / "model"):
-            with suppress(OSError):
-                found = (folder / "manifest.json").stat()
-                return f"{found.st_mtime_ns:x}-{found.st_ino:x}"
-        return ""
+        return SavedModel.version(self.folder) or SavedModel.version(RunFolder(self.folder).model)

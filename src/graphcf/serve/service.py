@@ -7,7 +7,7 @@ import secrets
 import socket
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -23,6 +23,7 @@ try:
     from fastapi import FastAPI, HTTPException, Request
     from fastapi.concurrency import run_in_threadpool
     from fastapi.responses import JSONResponse
+    from starlette.requests import ClientDisconnect
 except ImportError as error:
     raise UserError(
         'Serving needs FastAPI. In the checkout, run: pip install ".[serve]"'
@@ -170,9 +171,10 @@ async def _body(request: Request) -> bytes:
     body, too_large = b"", HTTPException(413, f"The body is over {MOST_BYTES:,} bytes.")
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MOST_BYTES:
-            raise too_large
+    with suppress(ClientDisconnect):  # Then no one hears that the body is cut short.
+        async for chunk in request.stream():
+            if len(body := body + chunk) > MOST_BYTES:
+                raise too_large
     return body
 
 

@@ -71,7 +71,7 @@ def run(
         if result["refitted"]:
             note = "Refitting on all %s pairs, so that the saved model ignores none."
             log.info(note, f"{len(data.pairs):,}")
-            if tested is not data and recipe.blend == "auto":
+            if tested is not data and test.overall and recipe.blend == "auto":
                 # The scores are final, so the latest span may now teach the saved model too.
                 stages.blend.learn_from(tested.parts, "test")
                 result["refit_members"] = stages.blend.weights
