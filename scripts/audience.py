@@ -1,8 +1,8 @@
-"""`audience` against the most active customers: `audience.py FOLDER [2011-11-10]`.
+"""`audience` against the most active customers: `audience.py FOLDER [--rebuys]`.
 
-FOLDER holds Online Retail. The default model is trained before the day. The products are 40 drawn
+FOLDER holds Online Retail. The default model is trained before 2011-11-10. The products are 40 drawn
 from the 400 best-sellers of the month before, and a hit is a customer who first buys one in the
-30 days after. Both lists leave out those who have it.
+30 days after. Both lists leave out those who have it. With `--rebuys`, those stay in and count.
 """
 
 import sys
@@ -16,8 +16,8 @@ import graphcf
 K, SPAN = 100, pd.Timedelta(days=30)
 
 log, view, _ = retail(sys.argv[1])
-day = pd.Timestamp(sys.argv[2] if sys.argv[2:] else "2011-11-10")
-model = graphcf.fit(log[view.day < day])
+day, rebuys = pd.Timestamp("2011-11-10"), "--rebuys" in sys.argv
+model = graphcf.fit(log[view.day < day], settings={"data.rebuys": rebuys})
 before = view[view.counts & (view.day < day)]
 after = view[view.counts & view.day.between(day, day + SPAN, inclusive="left")]
 recent = before[before.day >= day - SPAN]
@@ -28,7 +28,7 @@ activities = {
 }
 rows = []
 for item in np.random.default_rng(0).choice(recent.item.value_counts().index[:400], 40, False):
-    owners = set(before.user[before.item == item])
+    owners = set() if rebuys else set(before.user[before.item == item])
     buyers = set(after.user[after.item == item]) - owners
     lists = {"audience": model.audience(item, K)["user"].to_pylist()}
     for name, counts in activities.items():

@@ -96,6 +96,12 @@ def test_the_same_sweep_ends_as_its_own_release_would_have_ended_it(searches, ca
     assert capsys.readouterr().err.count("already finished") == 10
 
 
+def test_a_sweep_from_before_the_blend_was_the_default_ends_with_its_own_model(searches):
+    (job,) = searches.glob("sweep*/*-ncl_*")
+    cli(*SWEEP[:2], *SWEEP[3:], f"hydra.sweep.dir={job.parent}", f"hydra.sweep.subdir={job.name}")
+    assert (result(job)["model"], result(job)["blend"]) == ("ncl", 0)
+
+
 def test_an_older_job_is_not_taken_for_one_with_other_settings(searches):
     (job,) = searches.glob("sweep*/*-ncl_*")
     place = [f"hydra.sweep.dir={job.parent}", f"hydra.sweep.subdir={job.name}"]
@@ -127,7 +133,7 @@ def test_a_study_trains_its_best_and_goes_on_with_its_own_recipe(searches, capsy
 def test_every_setting_since_format_1_says_what_came_before_it(searches):
     for file in [*Path().glob("*/config.yaml"), *searches.glob("sweep*/*/config.yaml")]:
         stored = yaml.safe_load(file.read_text())
-        now = completed(compose([f"model={stored['name']}"])[0])
+        now = completed(compose([f"model={stored['name'].replace('blend', 'lightgcn')}"])[0])
         then = revived(stored, file.parent)
         assert then.pop("members").keys() == now.pop("members").keys()  # The filter has changed.
         assert dict(leaves(then)).keys() == dict(leaves(now)).keys(), file

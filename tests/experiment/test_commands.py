@@ -33,7 +33,7 @@ from graphcf.runs.identity import leaves
         ("trainer.devices=0", "greater than or equal to 1"),
         ("trainer.precision=16", "Leave trainer.precision"),
         ("trainer.num_nodes=2", "torchrun"),
-        ("monitor=auc", "recall@20"),
+        ("monitor=auc", "such as ndcg@20"),
         ("data=file", "data.path=purchases.csv"),
         ("data=file data.path=missing.csv", "missing.csv"),
         ("data.path=log.csv", "add data=file"),
@@ -117,7 +117,7 @@ def test_a_failing_job_costs_no_other_and_a_rerun_skips_the_finished(shop, capsy
         file.stat().st_mtime_ns == time for file, time in finished.items()
     )
     assert len(list(Path("outputs").glob("*/*/result.json"))) == 4
-    assert "lightgcn" in next(Path("outputs").glob("*/report/table.tex")).read_text()
+    assert "LightGCN" in next(Path("outputs").glob("*/report/table.tex")).read_text()
     write_csv("late.csv", [("a", "b"), ("c", "d")])
     with pytest.raises(SystemExit, match="2 of 4 jobs failed"):
         cli(*sweep)
@@ -160,9 +160,9 @@ def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
         lambda: SimpleNamespace(launcher=SimpleNamespace(_target_="joblib")),
     )
     one, two, three = ({"trainer": {"devices": 1, "accelerator": "auto"}} for _ in range(3))
-    with sweep._own_gpu(one, tmp_path):
+    with sweep.own_gpu(one, tmp_path):
         for job in (two, three):
-            with sweep._own_gpu(job, tmp_path):
+            with sweep.own_gpu(job, tmp_path):
                 pass
     assert [job["trainer"]["devices"] for job in (one, two, three)] == [[0], [1], [1]]
 
