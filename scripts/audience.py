@@ -1,8 +1,8 @@
 """`audience` against the most active customers: `audience.py FOLDER [--rebuys]`.
 
-FOLDER holds Online Retail. The default model is trained before 2011-11-10. The products are 40 drawn
-from the 400 best-sellers of the month before, and a hit is a customer who first buys one in the
-30 days after. Both lists leave out those who have it. With `--rebuys`, those stay in and count.
+FOLDER holds Online Retail. The default model is trained before 2011-11-10. The products are 40
+drawn from the 400 best-sellers of the month before, and a hit is a customer who first buys one in
+the 30 days after. All lists leave out those who have it. With `--rebuys`, those stay in and count.
 """
 
 import sys

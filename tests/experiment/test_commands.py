@@ -159,6 +159,7 @@ def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
         "get",
         lambda: SimpleNamespace(launcher=SimpleNamespace(_target_="joblib")),
     )
+    monkeypatch.setattr(sweep.HydraConfig, "initialized", lambda: True)
     one, two, three = ({"trainer": {"devices": 1, "accelerator": "auto"}} for _ in range(3))
     with sweep.own_gpu(one, tmp_path):
         for job in (two, three):

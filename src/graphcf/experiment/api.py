@@ -14,7 +14,7 @@ from graphcf.experiment.arguments import quoted
 from graphcf.experiment.config import PATHS, compose
 from graphcf.experiment.job import run_job
 from graphcf.experiment.stored import completed
-from graphcf.experiment.summary import caveats
+from graphcf.experiment.summary import caveats, explanations
 from graphcf.forking import require_threads
 from graphcf.runs.folder import RunFolder
 from graphcf.serve.recommender import Recommender, load
@@ -68,6 +68,8 @@ def fit(
         folder = Path(out or scratch).absolute()
         run_job(completed(config), RunFolder(folder), **frames)
         recommender = load(folder)
+    for line in explanations(recommender.result or {}):
+        log.info(line)
     for caveat in caveats(recommender.result or {}):
         log.warning(caveat)
     return recommender

@@ -59,7 +59,7 @@ def _advice(result: dict[str, Any], baseline: str) -> str:
     return f"Try model={next(name for name in others if name != result['model'])} or graphcf tune."
 
 
-def _explanations(result: dict[str, Any]) -> Iterator[str]:
+def explanations(result: dict[str, Any]) -> Iterator[str]:
     """What a blend is made of, and what the test held."""
     for key, title in (("members", "Weights"), ("refit_members", "After the refit")):
         if weights := result.get(key):
@@ -108,7 +108,7 @@ def show_run(run: RunFolder) -> None:
     epoch = f", epoch {result['best_epoch']}" if result["steps"] else ""
     seconds = result["seconds"]["train"]
     console.print(f"\n{result['model']} on {result['dataset']}{epoch}, trained in {seconds:.1f} s")
-    for line in _explanations(result):
+    for line in explanations(result):
         console.print(line, soft_wrap=True)
     if table.row_count:
         console.print(table)
