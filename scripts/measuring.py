@@ -48,6 +48,12 @@ def median_seconds(function, repeats: int = 3) -> float:
     return statistics.median(times)
 
 
+def spread(values, spec: str = ",.3g") -> str:
+    """The median, with the range if there are several."""
+    middle, ends = statistics.median(values), f" ({min(values):{spec}} to {max(values):{spec}})"
+    return f"{middle:{spec}}{ends * (len(values) > 1)}"
+
+
 def peak_gb() -> float:
     if torch.cuda.is_initialized():
         return torch.cuda.max_memory_allocated() / 1e9

@@ -10,11 +10,10 @@ import torch
 from measuring import StepClock, answer, median_seconds, now, peak_gb
 from pytorch_lightning import Callback
 
-from graphcf import ops
 from graphcf.experiment.build import build, recipe
 from graphcf.experiment.config import compose
+from graphcf.models.ranking import Fitted
 from graphcf.training.curves import Curves
-from graphcf.training.recipe import Fitted
 from graphcf.training.run import score
 
 
@@ -56,13 +55,7 @@ def time_graphcf(arguments, block, evaluate=False):
             result |= {"step": timer.step, "memory": peak_gb()}
     if evaluate:
         model.to(device)
-        result["eval"] = median_seconds(
-            lambda: score(Fitted(model.scorer(), device), data.parts, "test")
-        )
-        adjacency, table = data.adjacency, model.encoder.table
-        table.grad, adam = torch.zeros_like(table), torch.optim.Adam([table], fused=True)
-        product = median_seconds(lambda: ops.spmm(adjacency, table.detach()), 21)
-        result["floor"] = 2 * model.encoder.depth * product + median_seconds(adam.step, 21)
+        result["eval"] = median_seconds(lambda: score(Fitted(model.scorer(), device), data, "test"))
     return result
 
 

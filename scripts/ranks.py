@@ -18,7 +18,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from scale import EDGES, write_graph
+from graphs import EDGES, write_graph
+from measuring import spread
 
 LENGTHS = {"lightgcn": "trainer.max_epochs=3", "ncl": "trainer.max_epochs=8 model.warm_up_epochs=4"}
 THREADS = dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -47,7 +48,7 @@ def train(graph, model, width, ranks):
 
 def cell(runs):
     seconds, memory = [each[0] for each in runs], " and ".join(f"{gb:.1f}" for gb in runs[-1][1])
-    return f"{statistics.median(seconds):.0f} ({min(seconds):.0f} to {max(seconds):.0f}) | {memory}"
+    return f"{spread(seconds, '.0f')} | {memory}"
 
 
 if __name__ == "__main__":

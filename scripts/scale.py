@@ -1,52 +1,55 @@
-"""NCL's step time and peak memory on generated power-law graphs, in multiples of Yelp's size.
+"""Each trained model's default step on generated graphs: `scale.py [MULTIPLE_OF_YELP ...]`.
 
-python scripts/scale.py [1 10]     # 81 gives 100M edges
-python scripts/scale.py --write FILE.csv 10
+A cell is the median of five steps in milliseconds, after three that warm up.
 """
 
-import argparse
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-from measuring import ask
-from pyarrow import csv
+import graphcf.experiment  # noqa: F401  (its process settings must come before torch)
 
-USERS, ITEMS, EDGES = 31_668, 38_048, 1_237_259
+# isort: split
+from graphs import write_graph
+from measuring import StepClock
+from pytorch_lightning import Callback
+
+from graphcf.experiment.build import build, recipe
+from graphcf.experiment.config import compose
+from graphcf.training import DataModule
+from graphcf.training.curves import Curves
+
+TRAINED = "bpr_mf lightgcn navip buir_id buir ncl rgcf sgl simgcl xsimgcl directau softmax"
 
 
-def write_graph(path, multiple):
-    """Expected degrees follow a Pareto law, and ids carry no locality."""
-    rng, columns = np.random.default_rng(0), {}
-    for name, count in (("user", round(USERS * multiple)), ("item", round(ITEMS * multiple))):
-        weights = rng.permutation(np.arange(1, count + 1) ** -0.5)
-        degrees = rng.multinomial(round(EDGES * multiple), weights / weights.sum())
-        columns[name] = rng.permutation(np.arange(count, dtype=np.int32).repeat(degrees))
-    csv.write_csv(pa.table(columns), path)
+class Steps(Callback):
+    def __init__(self):
+        self.clock = StepClock(1)
+
+    def on_train_batch_start(self, *_):
+        if self.clock.tick():
+            raise TimeoutError
+
+
+def step_seconds(name, data, folder):
+    """A step takes as long from a random start, which saves the SVD."""
+    settings = [f"model={name}", "model.encoder.start=random", "trainer.enable_progress_bar=false"]
+    config, steps = compose(settings + ["model.warm_up_epochs=0"] * (name == "ncl"))[0], Steps()
+    with suppress(TimeoutError):
+        model = build(config["model"], "model")
+        recipe(config).fit(model, data, folder / "none", Curves(), callbacks=[steps])
+    return steps.clock.seconds
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("multiples", nargs="*", type=int, default=[1, 10])
-    parser.add_argument("--write", type=Path, help="only write the graph")
-    options, first = parser.parse_args(), None
-    if options.write:
-        sys.exit(write_graph(options.write, options.multiples[-1]))
-    for multiple in options.multiples:
+    multiples, columns = [float(each) for each in sys.argv[1:]] or [1, 10], []
+    for multiple in multiples:
         with tempfile.TemporaryDirectory() as scratch:
             write_graph(path := Path(scratch, "graph.csv"), multiple)
-            arguments = ["data=file", f"data.path={path}", "model.warm_up_epochs=0"]
-            arguments += ["data.valid_share=0", "data.test_share=0", "data.steps_per_epoch=20"]
-            result = ask(
-                sys.executable, "our_tasks.py", "time_graphcf", arguments=arguments, block=2
-            )
-        first = first or result["step"]
-        print(
-            f"{multiple}x: {1000 * result['step']:,.0f} ms a step ({result['step'] / first:.1f}x), "
-            f"{result['memory']:.1f} GB, loaded in {result['load']:.1f} s",
-            flush=True,
-        )
+            data = DataModule(path=path, valid_share=0, test_share=0, steps_per_epoch=20)
+            columns.append([step_seconds(name, data, path.parent) for name in TRAINED.split()])
+    print("| Model |", *(f"{multiple:g} x Yelp |" for multiple in multiples), "Growth |")
+    for name, *seconds in zip(TRAINED.split(), *columns, strict=True):
+        cells = (f"{1000 * each:,.0f} |" for each in seconds)
+        print(f"| `{name}` |", *cells, f"{seconds[-1] / seconds[0]:.1f} |")

@@ -1,109 +1,111 @@
-"""Time every stage, model and command on a generated graph: `stages.py MULTIPLE_OF_YELP`."""
+"""Time what users call, on the command line and in Python, on a generated log.
 
+python scripts/stages.py MULTIPLE_OF_YELP [--rounds 3] [--only recommend audit] [KEY=VALUE ...]
+
+The model is the default for a file, with any settings given. A command's seconds include its
+start-up and its output file. Python's are for a model that is loaded, and leave a table in memory.
+"""
+
+import argparse
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import chdir
 
-import graphcf.experiment
-
-# isort: split
 import numpy as np
-from measuring import median_seconds, now, peak_gb
-from pytorch_lightning import Callback
-from scale import write_graph
+import pyarrow as pa
+from graphs import generated
+from measuring import now, spread
+from pyarrow import csv
 
-from graphcf.data.read import read_log
-from graphcf.evaluation.holdout import Holdout
-from graphcf.experiment.build import build, recipe
-from graphcf.experiment.config import compose
-from graphcf.nn import kmeans
-from graphcf.scoring.scorers import Queries
-from graphcf.training import DataModule
-from graphcf.training.curves import Curves
-
-TRAINED = "bpr_mf lightgcn navip buir_id buir ncl rgcf sgl simgcl xsimgcl directau softmax"
+import graphcf
 
 
-def show(name, seconds):
-    print(f"| {name} | {seconds:.3g} |", flush=True)
-
-
-@contextmanager
-def stage(name):
-    start = now()
-    yield
-    show(name, now() - start)
-
-
-class ThirdStep(Callback):
-    def on_train_batch_start(self, trainer, model, batch, index):
-        self.start = now()
-
-    def on_train_batch_end(self, trainer, model, outputs, batch, index):
-        if index == 2:
-            raise TimeoutError(now() - self.start)
-
-
-def time_models(path, folder):
-    with stage("Read"):
-        read_log(path)
-    data = DataModule(path=path)
-    with stage("Read, merge and split"):
-        split = data.parts
-    print(f"| Peak memory so far, GB | {peak_gb():.1f} |")
-    with stage("Build the graph"):
-        _ = data.graph
-    with stage("Draw an epoch"):
-        next(iter(data.train_dataloader()))
-    for name in TRAINED.split():
-        config, _ = compose([f"model={name}", "trainer.enable_progress_bar=false"])
-        model = build(config["model"], "model")
-        try:
-            recipe(config).fit(model, data, folder / "none", Curves(), callbacks=[ThirdStep()])
-        except TimeoutError as timed:
-            show(f"`{name}` step", timed.args[0])
-    with stage("k-means, 1,000 clusters a side"):
-        for side in data.graph.sides(model.encoder.table):
-            kmeans(side, min(1000, len(side)))
-    holdout = Holdout(split, "valid", data.valid_users)
-    with stage("Validate, 10,000 users"):
-        holdout.curves(model.scorer().rank(Queries(holdout.users), holdout.seen, 50).items)
-
-
-def time_interfaces(path, folder):
-    run, settings = folder / "run", {"trainer.max_epochs": 1, "trainer.limit_train_batches": 1}
-    with stage("`fit`, one step and a refit of one, with all evaluation"):
-        model = graphcf.fit(path, "lightgcn", out=run, settings=settings)
-    show("Of that, final validation and test", model.result["seconds"]["eval"])
-    with stage("`save`"):
-        model.save(folder / "copy")
-    with stage("`load`"):
-        model = graphcf.load(run)
-    users, items = model.saved.user_ids, model.saved.item_ids
-    show("`recommend`, one user", median_seconds(lambda: model.recommend(users[0]), 99))
-    baskets = np.random.default_rng(0).choice(items, (1000, 20))
-    history = {f"new{number}": basket for number, basket in enumerate(baskets)}
-    with stage("`recommend`, folding in 1,000 users"):
-        model.recommend(history, history=history)
-    for command in (
-        ["--help"],
-        ["recommend", run, "--out", folder / "out.csv"],
-        ["similar", run, items[0]],
-        ["export", run, "--out", folder / "vectors"],
-        ["audit", run, "--out", folder / "out.csv"],
-        ["compare", run, "--out", folder / "report"],
+def write_inputs(multiple):
+    """The log, later rows, 1,000 new users, and 100 candidates for a tenth of the users."""
+    rng, rows = np.random.default_rng(1), generated(multiple)
+    users, items = (rows[name].unique().to_numpy() for name in ("user", "item"))
+    csv.write_csv(rows, "log.csv")
+    for name, who, each in (
+        ("later", users[::10], 5),
+        ("new", users.max() + 1 + np.arange(1000), 20),
+        ("shortlist", users[::10], 100),
     ):
-        with stage(f"`graphcf {command[0]}`"):
-            subprocess.run(
-                [sys.executable, "-m", "graphcf", *command], check=True, capture_output=True
-            )
+        columns = {"user": who.repeat(each), "item": rng.choice(items, len(who) * each)}
+        csv.write_csv(pa.table(columns), f"{name}.csv")
+    return [str(each) for each in users[:1000]], str(items[0])
+
+
+def tasks(users, item):
+    """By name: a command's arguments, and the same call on a loaded model."""
+    few, new = " ".join(users), [*{row["user"] for row in csv.read_csv("new.csv").to_pylist()}]
+    return {
+        "recommend, everyone": ("recommend run --out out.csv", lambda m: m.recommend()),
+        "recommend, one user": (
+            f"recommend run --user {users[0]}",
+            lambda m: m.recommend(users[0]),
+        ),
+        "recommend, 1,000 new users": (
+            f"recommend run --history new.csv --user {' '.join(map(str, new))}",
+            lambda m: m.recommend(new, history="new.csv"),
+        ),
+        "recommend, 1,000 explained": (
+            f"recommend run --explain --user {few}",
+            lambda m: m.recommend(users, explain=True),
+        ),
+        "recommend, among candidates": (
+            "recommend run --candidates shortlist.csv --out out.csv",
+            lambda m: m.recommend(candidates="shortlist.csv"),
+        ),
+        "similar, every item": ("similar run --out out.csv", lambda m: m.similar()),
+        "audience": (f"audience run {item}", lambda m: m.audience(item)),
+        "evaluate, later rows": ("evaluate run later.csv", lambda m: m.evaluate("later.csv")),
+        "evaluate, the test part": ("evaluate run", lambda _: graphcf.evaluate("run")),
+        "publish": ("publish run live", lambda _: graphcf.publish("run", "live")),
+        "export": ("export run --out vectors", lambda m: m.export("vectors")),
+        "export --split": (
+            "export run --split --out parts",
+            lambda _: graphcf.export_split("run", "parts"),
+        ),
+        "audit": ("audit run --out out.csv", None),
+    }
+
+
+def command(*arguments):
+    words = [sys.executable, "-m", "graphcf", *arguments]
+    if (done := subprocess.run(words, capture_output=True, text=True)).returncode:
+        sys.exit(done.stderr)
+
+
+def timed(function, *arguments):
+    start = now()
+    function(*arguments)
+    return now() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("multiple", type=float)
+    parser.add_argument("settings", nargs="*")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", default=[""], help="the tasks that start so")
+    options = parser.parse_intermixed_args()
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        ids, train = write_inputs(options.multiple), ["train", "data=file", "data.path=log.csv"]
+        seconds = timed(command, *train, *options.settings, "hydra.run.dir=run")
+        model = graphcf.load("run")
+        model.warm_up()
+        parts = ", ".join(f"{name} {each:.3g}" for name, each in model.result["seconds"].items())
+        print(f"| Task | Command | Python |\n|---|--:|--:|\n| train ({parts}) | {seconds:.3g} | |")
+        for name, (line, call) in tasks(*ids).items():
+            if name.startswith(tuple(options.only)):
+                rounds = range(options.rounds)
+                by_command = spread([timed(command, *line.split()) for _ in rounds])
+                by_call = spread([timed(call, model) for _ in rounds]) if call else ""
+                print(f"| {name} | {by_command} | {by_call} |", flush=True)
 
 
 if __name__ == "__main__":
-    print("| Stage | Seconds |\n|---|--:|")
-    with tempfile.TemporaryDirectory() as scratch:
-        write_graph(file := Path(scratch, "graph.csv"), float(sys.argv[1]))
-        time_models(file, Path(scratch))
-        time_interfaces(file, Path(scratch))
+    main()

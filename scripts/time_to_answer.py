@@ -17,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from measuring import spread
 from scipy.sparse import save_npz
 
 from graphcf.data.dataset import Dataset
@@ -63,10 +64,10 @@ def row(name, results, yardstick):
     cells = []
     for metric in ("recall@20", "ndcg@20"):
         values = [each["test"][metric] for each in results]
-        spread = f" ± {statistics.stdev(values):.4f}" if len(values) > 1 else ""
-        cells.append(f"{statistics.mean(values):.4f}{spread}")
+        deviation = f" ± {statistics.stdev(values):.4f}" if len(values) > 1 else ""
+        cells.append(f"{statistics.mean(values):.4f}{deviation}")
     fits, ranking = ([each["seconds"][part] for each in results] for part in ("train", "eval"))
-    cells.append(f"{statistics.median(fits):.1f} ({min(fits):.1f} to {max(fits):.1f})")
+    cells.append(spread(fits, ".1f"))
     cells.append(f"{statistics.median(fits) / yardstick:.2f}")
     cells.append("" if None in ranking else f"{statistics.median(ranking):.1f}")
     return f"| {name} | {' | '.join(cells)} |"

@@ -222,6 +222,7 @@ def test_every_study_ends_in_a_report(file, shop):
         f"experiment=study/{file.stem}",
         *quick(shop, "", 1)[1:],
         "seed=0",
+        "report.metrics=[ndcg@10]",
         "hydra.sweep.dir=study",
     )
     assert len(read_csv("study/report/table.csv")) >= 3

@@ -14,6 +14,7 @@ from torch.testing import assert_close
 
 from graphcf import ops
 from graphcf.errors import UserError
+from graphcf.kernels.lanes import LANES
 from graphcf.ops import cpu
 
 NODES = 300
@@ -195,8 +196,8 @@ def test_an_unknown_backend_is_refused(monkeypatch):
 
 
 def test_a_cpu_without_wide_vectors_or_bfloat16(backend, tmp_path):
-    if backend == "reference" or "NUMBA_CPU_NAME" in os.environ:
-        pytest.skip("runs once, for the Numba kernels")
+    if backend == "reference" or LANES == 16:
+        pytest.skip("the other tests cover this path here")
     generic = {
         "NUMBA_CPU_NAME": "generic",
         "NUMBA_CPU_FEATURES": "",

@@ -100,3 +100,34 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
         0,
     ]
     assert not softmax_regression(found, is_open, 0 * chances, usual, free).any()
+
+
+@pytest.mark.parametrize("k", [3, ITEMS])
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        MODEL,
+        EASE,
+        MIX,
+        replace(MIX, weights={name: each for name, each in WEIGHTS.items() if name != "ease"}),
+        BuyAgain(TRAIN, *VISITS),
+    ],
+    ids=["vectors", "ease", "mix", "mix of vectors and repeats", "buy again"],
+)
+def test_each_shortcut_ranks_as_the_full_scores_do(scorer, k):
+    draws = np.random.default_rng(k).random((4, *TRAIN.shape))
+    only, seen, added = draws[0] < 0.3, draws[1] < 0.2, csr_array(draws[2] < 0.03) > TRAIN
+    only[2], bias = False, np.where(draws[3, 0] < 0.2, -np.inf, 0).astype(np.float32)
+    queries, mask = Queries(np.array([-1, *EVERYONE[1:]]), added), csr_array(seen)
+    scores = scorer.scores(queries, mask) + bias
+    for allowed, ranking in (
+        (~seen, scorer.rank(queries, mask, k, bias)),
+        (only & ~seen, scorer.rank_among(csr_array(only), queries, mask, k, bias)),
+    ):
+        for row, is_open, items, found in zip(scores, allowed, *ranking, strict=True):
+            keys = zip(-row, -TRAIN.sum(axis=0) * (row == 0), range(ITEMS), strict=True)
+            wanted = [i for *_, i in sorted(keys) if is_open[i] and row[i] > -np.inf][:k]
+            assert items.tolist() == wanted + [-1] * (k - len(wanted))
+            np.testing.assert_allclose(found[: len(wanted)], row[wanted], atol=1e-4)
+    nothing = scorer.rank_among(NOTHING, queries, mask, k, bias)
+    assert (nothing.items == -1).all()

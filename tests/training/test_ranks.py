@@ -53,9 +53,8 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    Path("conf/experiment").mkdir(parents=True)
-    Path("conf/experiment/long.yaml").write_text("# @package _global_\ntrainer: {max_epochs: 12}\n")
-    sweep = [each for each in sweep if "max_epochs" not in each] + ["experiment=long"]
+    Path("conf/tuned").mkdir(parents=True)
+    Path("conf/tuned/ncl-file.yaml").write_text("# @package _global_\nmodel: {warm_up_epochs: 1}\n")
     nodes = [
         subprocess.Popen(
             [
@@ -81,6 +80,7 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
     assert set(two) == set(names) and {result(run)["ranks"] for run in two.values()} == {2}
     for name in names[:-1]:
         assert_close(two[name], one[name])
+    assert float(read_csv(two["ncl"] / "metrics.csv")[-1]["train/prototype"]) > 0
     # Three ranks have 22, 22 and 20 of the 64 columns.
     three = [*TORCHRUN, "--nproc-per-node=3", *meeting[1:], "-m", "--", "graphcf", *sweep]
     done = subprocess.run([*three, "hydra.sweep.dir=three"], capture_output=True, timeout=300)

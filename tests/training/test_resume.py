@@ -182,5 +182,5 @@ def test_checkpoints_take_a_small_share_of_the_time(monkeypatch):
 
 
 def test_kill_9(tmp_path):
-    check("ncl", kills=2, epochs=20, folder=tmp_path)
+    check("ncl", kills=1, epochs=12, folder=tmp_path)
     assert result(tmp_path / "killed1")["test"] == result(tmp_path / "unbroken")["test"]

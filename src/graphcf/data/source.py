@@ -17,12 +17,12 @@ from graphcf.data.log import Log
 from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
 from graphcf.data.presets import PRESETS
 from graphcf.data.read import read_log
+from graphcf.data.read.columns import Column
 from graphcf.errors import UserError, suggest
 from graphcf.settings import Configurable, Count
 
 log = logging.getLogger(__name__)
 
-Column = str | int | None
 Tally = Callable[[int, str], None]
 _COLUMNS = "user", "item", "rating", "time", "quantity", "propensity"
 _READING = *_COLUMNS, "time_of_day", "format", "encoding", "date_order", "exact_ids", "mixed_files"

@@ -20,8 +20,9 @@ Cutoff = Annotated[int, Field(ge=1, le=10_000)]
 
 @dataclass(frozen=True)
 class Hits:
-    """Ranked `lists`, padded with -1, against the `relevant` items, valued at 1 / propensity.
+    """Ranked `lists` of (users, places), padded with -1, against the held-out items.
 
+    `relevant` is (users, items) and holds 1 / propensity. `gains` and `hits` are shaped as `lists`.
     Each accuracy method gives a value for every user, who must have a relevant item.
     """
 

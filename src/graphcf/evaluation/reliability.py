@@ -6,11 +6,10 @@ from scipy.sparse import csr_array
 
 from graphcf.scoring.arrays import HOST, Arrays
 from graphcf.scoring.gram import degree_scaled
-from graphcf.scoring.scorers import inverse_root
+from graphcf.scoring.scorers import inverse_root, row_dots
 from graphcf.scoring.spectrum import top_singular
 
 _RANK = 64
-_PAIRS_PER_BLOCK = 2**14
 
 
 def held_out_scores(matrix: csr_array, arrays: Arrays = HOST) -> NDArray:
@@ -27,10 +26,7 @@ def held_out_scores(matrix: csr_array, arrays: Arrays = HOST) -> NDArray:
     user_rest, item_rest = 1 - left**2 @ shrinkage, 1 - right**2 @ shrinkage
     left, right = left * values * shrinkage / by_user[:, None], right / by_item[:, None]
     users, items = matrix.tocoo().coords
-    blocks = (
-        slice(first, first + _PAIRS_PER_BLOCK) for first in range(0, len(users), _PAIRS_PER_BLOCK)
-    )
-    estimates = np.concatenate([np.vecdot(left[users[b]], right[items[b]]) for b in blocks])
+    estimates = row_dots(left, right, users, items)
     rest = user_rest[users] * item_rest[items]
     return (estimates - (1 - rest)) / np.maximum(rest, 0.05)
 

@@ -7,7 +7,17 @@ from numba import prange
 from numpy.typing import NDArray
 
 from graphcf.kernels.compiling import kernel
-from graphcf.kernels.lanes import LANES, add_scaled, add_up, exp2, load, pair_up, splat, store
+from graphcf.kernels.lanes import (
+    LANES,
+    add_scaled,
+    add_term,
+    add_up,
+    exp2,
+    load,
+    pair_up,
+    splat,
+    store,
+)
 
 _KEY_BLOCK = 128
 _TILE_ROWS = 64
@@ -37,10 +47,10 @@ def add_product(out: NDArray, matrix: NDArray, panel: NDArray) -> None:
         c, d = load(out, row + 2, 0), load(out, row + 3, 0)
         for inner in range(matrix.shape[1]):
             vector = load(panel, inner, 0)
-            a = add_scaled(a, matrix[np.uint64(row), inner], vector)
-            b = add_scaled(b, matrix[np.uint64(second), inner], vector)
-            c = add_scaled(c, matrix[np.uint64(third), inner], vector)
-            d = add_scaled(d, matrix[np.uint64(fourth), inner], vector)
+            a = add_term(a, matrix[np.uint64(row), inner], vector)
+            b = add_term(b, matrix[np.uint64(second), inner], vector)
+            c = add_term(c, matrix[np.uint64(third), inner], vector)
+            d = add_term(d, matrix[np.uint64(fourth), inner], vector)
         store(out, row, 0, a)
         store(out, row + 1, 0, b)
         store(out, row + 2, 0, c)
@@ -94,7 +104,8 @@ def _attend_panel(
     sums: NDArray,
     weighted: NDArray,
 ) -> None:
-    width, paired = values.shape[1], values.dtype.type(0.5) == 0
+    """For up to LANES queries, which become a panel's columns."""
+    width, paired = values.shape[1], values.dtype.type(0.5) == 0  # An integer type rounds it.
     panel = aligned(keys.shape[1], LANES).view(keys.dtype)
     fill_panel(panel, queries)
     weights, totals = aligned(_KEY_BLOCK, LANES), aligned(width + 3, LANES)

@@ -180,9 +180,23 @@ def prefetch(builder: Any, matrix: Any, row: Any, start: Any) -> None:
 
 @_instruction(lanes)
 def add_scaled(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
-    """`total + factor * vector`. An integer factor and each lane hold two bfloat16 to be dotted."""
-    if factor.type != _I64:
-        return _fma(builder, _repeat(builder, factor), vector, total)
+    """`total + factor * vector`, for a float factor."""
+    return _fma(builder, _repeat(builder, factor), vector, total)
+
+
+@_instruction(lanes)
+def add_term(builder: Any, total: Any, cell: Any, vector: Any) -> Any:
+    """A term of a matrix product, in the format that the left matrix's dtype names.
+
+    For float32 it is `add_scaled`. An int32 cell and each lane hold two bfloat16 (see `pair_up`),
+    and their dot product is added.
+    """
+    if cell.type == _I64:
+        return _add_pair_dots(builder, total, cell, vector)
+    return _fma(builder, _repeat(builder, cell), vector, total)
+
+
+def _add_pair_dots(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
     pairs = _repeat(builder, builder.trunc(factor, _I32)), builder.bitcast(vector, _INTS)
     parts = []
     for start in range(0, LANES, 16):

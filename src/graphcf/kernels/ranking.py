@@ -16,7 +16,7 @@ _USER_BLOCK = 64
 
 
 class Ranking(NamedTuple):
-    """A row for each user, best first. Rows that run out of items end in item -1."""
+    """Both are (users, k), best first. Rows that run out of items end in item -1."""
 
     items: NDArray[np.int32]
     scores: NDArray[np.float32]
@@ -24,6 +24,12 @@ class Ranking(NamedTuple):
     @classmethod
     def empty(cls, users: int, k: int) -> "Ranking":
         return cls(np.full((users, k), -1, np.int32), np.full((users, k), -np.inf, np.float32))
+
+    def cells(self, items: int) -> csr_array:
+        """Which of so many items each list holds, as (users, items)."""
+        users, places = (self.items >= 0).nonzero()
+        found = np.ones(len(users), bool), (users, self.items[users, places])
+        return csr_array(found, (len(self.items), items))
 
 
 @kernel()
@@ -59,6 +65,16 @@ def top_by_score(scores: NDArray, seen: csr_array, k: int, bias: NDArray | None 
     ranking, block = Ranking.empty(len(scores), k), np.ascontiguousarray(scores, np.float32)
     offsets = np.zeros(block.shape[1], np.float32) if bias is None else bias.astype(np.float32)
     _rank_scores(block, offsets[None], *_rows_of(seen), *ranking)
+    return ranking
+
+
+def top_of_cells(cells: csr_array, scores: NDArray, k: int) -> Ranking:
+    """Rank each row's own few items, whose scores are in CSR order."""
+    ranking, (users, items) = Ranking.empty(cells.shape[0], k), cells.tocoo().coords
+    order, places = np.lexsort((items, -scores, users)), np.arange(cells.nnz) - cells.indptr[users]
+    is_kept = (places < k) & (scores[order] > -np.inf)
+    kept, spots = order[is_kept], (users[is_kept], places[is_kept])
+    ranking.items[spots], ranking.scores[spots] = items[kept], scores[kept]
     return ranking
 
 

@@ -117,7 +117,7 @@ class Model(Ranker):
         return values.sum()
 
     def vectors(self) -> tuple[Tensor, ...]:
-        """The users' and the items' vectors, whose inner products are the scores."""
+        """Vectors of (users, d) and (items, d), whose inner products are the scores."""
         return self.graph.sides(ops.whole(self.encoder().output))
 
     def diagnostics(self) -> dict[str, Tensor]:

@@ -44,6 +44,7 @@ class NCL(QuickModel):
         self.counts = [min(self.prototypes or min(1000, 1 + size // 8), size) for size in sides]
         if self.prototypes and min(sides) < self.prototypes:
             log.warning("Prototypes lowered to %d for users and %d for items.", *self.counts)
+        # The users' centroids, then the items'. A node's cluster counts from its own side's first.
         self.centroids = nn.Buffer(torch.zeros(sum(self.counts), self.encoder.width))
         self.clusters = nn.Buffer(torch.zeros(graph.nodes, dtype=torch.int32))
 

@@ -21,6 +21,11 @@ _BLOCK = 512
 class TrainingFree(Ranker):
     """All the work is in `scorer`. A plain Trainer's `fit` ends after one empty step."""
 
+    @property
+    def passes(self) -> int:
+        """How often scoring a user goes over the graph, at most."""
+        return 1
+
     def configure_optimizers(self) -> None:
         return None
 
@@ -91,6 +96,10 @@ class ChebyCF(GraphFilter):
     order: Annotated[int, Field(ge=1, le=64)] = 8
     flatness: Positive = 1.5
     degree_power: Unit = 0.4
+
+    @property
+    def passes(self) -> int:
+        return self.order
 
     def scorer(self) -> Scorer:
         train, power = self.graph.train_matrix, self.degree_power

@@ -12,8 +12,8 @@ from graphcf.ranks import Ranks
 class Batch:
     """Nodes of a user, one of their items and an item they lack, and the edge of the first two.
 
-    Every rank holds all `rows` and works on its own share, so a recipe means the same on any number
-    of ranks. The rows are in random order.
+    `rows` is int32 of (4, B), with the triples in random order. Every rank holds all of it and
+    works on its own share, so a recipe means the same on any number of ranks.
     """
 
     rows: Tensor

@@ -9,7 +9,7 @@ from graphcf import ops
 
 @torch.no_grad()
 def cosine_reliability(x: Tensor, users: Tensor, items: Tensor) -> Tensor:
-    """s = (1 + cos(x_u, x_i)) / 2."""
+    """s = (1 + cos(x_u, x_i)) / 2 for each pair of nodes, from x of (nodes, d)."""
     scales, dots = 1 / ops.whole(x.norm(dim=1)).clamp(min=1e-12), ops.edge_dot(x, users, items)
     cosines = dots.mul_(scales.index_select(0, users)).mul_(scales.index_select(0, items))
     return cosines.add_(1).div_(2).clamp_(0, 1)

@@ -20,7 +20,10 @@ _THRESHOLDS = {"cosine": 0.45, "held_out": 0.05}
 
 
 class Encoding(NamedTuple):
-    """`layers` holds layer 0 and the tapped layer. `weights` are the edges' before normalising."""
+    """`output` is (nodes, width), and so are `layers[0]` and the layer that `tap` named.
+
+    `weights` is (edges,), before normalising.
+    """
 
     output: Tensor
     layers: dict[int, Tensor]
@@ -151,7 +154,7 @@ class Encoder(Configurable, nn.Module):
     def propagate(
         self, adjacency: ops.Adjacency, x: Tensor, rows: Tensor | None = None, tap: int = 0
     ) -> tuple[Tensor, Tensor]:
-        """The output, and layer `tap`, on any graph."""
+        """The output and layer `tap`, each (nodes, width). `rows` is `ops.propagate`'s."""
         if self.skip_inputs:
             first = ops.spmm(adjacency, x)
             return ops.propagate(adjacency, first, self.depth - 1, rows, max(tap - 1, 0))

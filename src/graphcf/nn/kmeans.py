@@ -9,7 +9,10 @@ from graphcf.ranks import Ranks
 
 @torch.no_grad()
 def kmeans(points: Tensor, count: int, rounds: int = 10) -> tuple[Tensor, Tensor]:
-    """Centres, and each point's nearest. They start at random points; an empty one stays put."""
+    """For points of (n, d): centres of (count, d), and each point's nearest as (n,).
+
+    The centres start at random points, and one with no point stays put.
+    """
     ranks = Ranks.connected() if ops.Columns.of(points)[0].mesh else Ranks()
     points = ops.whole(points)
 

@@ -9,7 +9,7 @@ from graphcf.nn.batch import Batch
 
 
 def bpr(z: Tensor, batch: Batch, weights: Tensor | None = None) -> Tensor:
-    """Mean of -log sigmoid(z_u . z_i - z_u . z_j), each triple optionally weighted."""
+    """Mean of -log sigmoid(z_u . z_i - z_u . z_j), for z of (nodes, d) and `weights` of (B,)."""
     items = torch.cat([batch.positives, batch.negatives])
     positive, negative = ops.edge_dot(z, batch.users.repeat(2), items).chunk(2)
     losses = F.softplus(negative - positive)
@@ -17,7 +17,7 @@ def bpr(z: Tensor, batch: Batch, weights: Tensor | None = None) -> Tensor:
 
 
 def l2(x: Tensor, batch: Batch, negatives: bool = True) -> Tensor:
-    """The squared norms of the batch's rows, summed, over 2B."""
+    """The squared norms of the batch's rows of x (nodes, d), summed, over 2B."""
     nodes = torch.cat([batch.users, batch.positives, batch.negatives][: 3 if negatives else 2])
     if len(nodes) < len(x):
         return ops.edge_dot(x, nodes, nodes).sum() / (2 * len(batch.users))
@@ -33,12 +33,12 @@ def occurrences(nodes: Tensor, count: int) -> Tensor:
 
 
 def alignment(a: Tensor, b: Tensor) -> Tensor:
-    """Mean of |unit(a) - unit(b)|^2."""
+    """Mean of |unit(a) - unit(b)|^2 over the rows of two (B, d) matrices."""
     return (ops.unit(a) - ops.unit(b)).square().sum(dim=1).mean()
 
 
 def uniformity(x: Tensor) -> Tensor:
-    """log mean exp(-2 |unit(a) - unit(b)|^2) over pairs of different rows."""
+    """log mean exp(-2 |unit(a) - unit(b)|^2) over pairs of different rows of x (B, d)."""
     x, count = ops.unit(x), len(x)
     # The distance is 2 - 2 cos, and each row adds exp(0) for itself.
     total = (ops.logsumexp_dot(x, x, 4) - 4).exp().sum() - count

@@ -18,7 +18,7 @@ _OWN = "own_columns"
 
 
 def _dtensors() -> Any:
-    """One process alone never imports this, which takes half a second."""
+    """The module, which is loaded wherever a table has been split."""
     return sys.modules.get("torch.distributed.tensor")
 
 

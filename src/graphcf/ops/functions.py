@@ -25,9 +25,9 @@ def spmm(adjacency: Adjacency, x: Tensor) -> Tensor:
 def propagate(
     adjacency: Adjacency, x: Tensor, depth: int, rows: Tensor | None = None, tap: int = 0
 ) -> tuple[Tensor, Tensor]:
-    """The mean of x, Px, ..., P^depth x, and the layer P^tap x.
+    """The mean of x, Px, ..., P^depth x, and the layer P^tap x, each (nodes, d) like x.
 
-    With `rows`, a boolean mask, only those rows of either result may be read.
+    With `rows`, a boolean mask of (nodes,), only those rows of either result may be read.
     """
     if not 0 <= tap <= depth:
         raise ValueError(f"There is no layer {tap} at depth {depth}.")
@@ -70,7 +70,7 @@ def sum_by(x: Tensor, groups: Tensor, count: int) -> Tensor:
 
 
 def logsumexp_dot(anchors: Tensor, keys: Tensor, scale: float) -> Tensor:
-    """`(scale * anchors @ keys.T).logsumexp(1)` for rows no longer than 1, in tiles."""
+    """`(scale * anchors @ keys.T).logsumexp(1)` for (B, d) and (n, d) rows of length <= 1."""
     return _LogSumExpDot.apply(anchors.contiguous(), keys.contiguous(), float(scale))
 
 

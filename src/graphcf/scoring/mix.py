@@ -55,13 +55,27 @@ class MixScorer(VisitScorer):
             total[put(cells.row), put(cells.col)] += put(cells.data)
         return total
 
+    def pair_scores(self, queries: Queries, seen: csr_array, pairs: csr_array) -> NDArray:
+        if not self._dot or self._matrices or queries.moments is not None:
+            return super().pair_scores(queries, seen, pairs)
+        scores = self._dot.pair_products(self._sum(self._tastes(queries)), pairs)
+        if (repeats := self._repeats(queries)) and pairs.nnz:
+            scores += self._sum(repeats)[pairs.tocoo().coords]
+        return scores + self._item_bias[pairs.indices]
+
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
-        if not self._dot or self._beyond_vectors or queries.moments is not None:
+        """Without a filter or EASE, no user's row of all scores is ever formed."""
+        if not self._dot or self._matrices or queries.moments is not None:
             return super().rank(queries, seen, k, bias)
-        bias = self._item_bias if bias is None else self._item_bias + bias
-        return self._dot.rank_vectors(self._sum(self._tastes(queries)), seen, k, bias)
+        tastes = self._sum(self._tastes(queries))
+        by_item = self._item_bias if bias is None else self._item_bias + bias
+        if "bought" not in self.weights:
+            return self._dot.rank_vectors(tastes, seen, k, by_item)
+        own = self.histories(queries).astype(bool)
+        others = self._dot.rank_vectors(tastes, seen + own, k, by_item)
+        return self.rank_among(own + others.cells(own.shape[1]), queries, seen, k, bias)
 
     def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
         return self.model.similar(items, k, bias)
@@ -81,9 +95,8 @@ class MixScorer(VisitScorer):
             return None
         users = self._sum(self._tastes(Queries(np.arange(self.train.shape[0]))))
         users = np.pad(users, ((0, 0), (0, 1)), constant_values=1)
-        return Vectors(
-            users, np.column_stack([self._dot.items, self._item_bias]), self._beyond_vectors
-        )
+        left_out = *self._matrices, *filter(self.weights.__contains__, OWN)
+        return Vectors(users, np.column_stack([self._dot.items, self._item_bias]), left_out)
 
     def _sum(self, signals: dict[str, Any]) -> Any:
         return sum(np.float32(self.weights[name]) * each for name, each in signals.items())
@@ -139,10 +152,6 @@ class MixScorer(VisitScorer):
     def _matrices(self) -> list[str]:
         names = ["model"] * (self._dot is None) + ["filter", "ease"]
         return [name for name in names if name in self.weights]
-
-    @property
-    def _beyond_vectors(self) -> tuple[str, ...]:
-        return *self._matrices, *filter(self.weights.__contains__, OWN)
 
     @cached_property
     def _popularities_now(self) -> dict[str, NDArray]:

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.kernels.ranking import Ranking, top_by_score
+from graphcf.kernels.ranking import Ranking, top_by_score, top_of_cells
+from graphcf.kernels.threads import in_blocks
 from graphcf.scoring.arrays import HOST, Array, Arrays
 
 _BLEND_DEPTH = 200
 _FEW_USERS = 5
+_PAIRS_PER_BLOCK = 2**12
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
 
@@ -52,8 +54,24 @@ def one_each(items: NDArray, count: int) -> csr_array:
     return csr_array((np.ones(len(items), bool), items, starts), (len(items), count))
 
 
+def row_dots(left: NDArray, right: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
+    """`(left @ right.T)[rows, columns]`, in blocks that stay in the cache."""
+    found = np.empty(len(rows), np.result_type(left, right))
+
+    def fill(pairs: slice) -> None:
+        found[pairs] = np.vecdot(left[rows[pairs]], right[columns[pairs]])
+
+    in_blocks(fill, len(rows), _PAIRS_PER_BLOCK)
+    return found
+
+
 def inverse_root(degrees: NDArray) -> NDArray[np.float32]:
     return np.maximum(degrees, 1).astype(np.float32) ** -0.5
+
+
+def _without_tie_breaks(ranking: Ranking) -> Ranking:
+    ranking.scores[(ranking.scores > 0) & (ranking.scores <= _NO_EVIDENCE)] = 0
+    return ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,41 +104,50 @@ class Scorer:
         return copy
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        """All items' scores for a small block of users."""
+        """As (users, items), for a small block of users. `seen` has the same shape."""
         raise NotImplementedError
+
+    def pair_scores(self, queries: Queries, seen: csr_array, pairs: csr_array) -> NDArray:
+        """The scores of just these cells of (users, items), in CSR order."""
+        found = np.empty(pairs.nnz, np.float32)
+
+        def fill(rows: slice) -> None:
+            first, cells = pairs.indptr[rows.start], pairs[rows].tocoo()
+            if cells.nnz:
+                scores = self.scores(queries.block(rows), seen[rows])
+                found[first : first + cells.nnz] = scores[cells.coords]
+
+        self.arrays.for_users(fill, *pairs.shape)
+        return found
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
-        """The k best unseen items for each query. A bias of minus infinity bars an item."""
-        return self.rank_among(None, queries, seen, k, bias)
-
-    def rank_among(
-        self,
-        only: csr_array | None,
-        queries: Queries,
-        seen: csr_array,
-        k: int,
-        bias: NDArray | None,
-    ) -> Ranking:
-        """The same from all scores, and with `only` just among each query's own candidates.
+        """The k best unseen items for each query. A bias of minus infinity bars an item.
 
         A score of exactly 0 means that there is no evidence, and best-sellers come first there.
         """
         ranking = Ranking.empty(len(queries.users), k)
-        bias = self.arrays.put(self._tie_breaks if bias is None else bias + self._tie_breaks)
+        bias = self.arrays.put(self._with_tie_breaks(bias))
 
         def rank_block(rows: slice) -> None:
             known = seen[rows]
-            scores = self.scores(queries.block(rows), known)
-            if only is not None:
-                scores = np.where(only[rows].toarray(), scores, -np.inf)
-            top = self.arrays.top(scores, known, k, bias)
+            top = self.arrays.top(self.scores(queries.block(rows), known), known, k, bias)
             ranking.items[rows], ranking.scores[rows] = top
 
         self.arrays.for_users(rank_block, *seen.shape)
-        ranking.scores[(ranking.scores > 0) & (ranking.scores <= _NO_EVIDENCE)] = 0
-        return ranking
+        return _without_tie_breaks(ranking)
+
+    def rank_among(
+        self, only: csr_array, queries: Queries, seen: csr_array, k: int, bias: NDArray | None
+    ) -> Ranking:
+        """The same among each query's own candidates, which are the cells of `only`."""
+        pairs = only > seen
+        scores = self.pair_scores(queries, seen, pairs) + self._with_tie_breaks(bias)[pairs.indices]
+        return _without_tie_breaks(top_of_cells(pairs, scores, k))
+
+    def _with_tie_breaks(self, bias: NDArray | None) -> NDArray:
+        return self._tie_breaks if bias is None else bias + self._tie_breaks
 
     @cached_property
     def item_degrees(self) -> NDArray[np.float32]:
@@ -170,8 +197,15 @@ class DotScorer(Scorer):
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         return self.products(self.user_vectors(queries))
 
+    def pair_scores(self, queries: Queries, seen: csr_array, pairs: csr_array) -> NDArray:
+        return self.pair_products(self.user_vectors(queries), pairs)
+
     def products(self, users: NDArray) -> Array:
+        """From (users, d) to (users, items)."""
         return self.arrays.put(users) @ self._items.T
+
+    def pair_products(self, users: NDArray, pairs: csr_array) -> NDArray:
+        return row_dots(users, self.items, *pairs.tocoo().coords)
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None

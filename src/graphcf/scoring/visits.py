@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.kernels.ranking import Ranking
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer, rows_of
+from graphcf.scoring.scorers import DotScorer, Queries, Scorer, most_popular, rows_of
 
 Fade = Callable[[NDArray], NDArray]  # from ages in spans to weights
 
@@ -120,5 +120,18 @@ class BuyAgain(VisitScorer):
     kind = "buy_again"
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
+        return self._counts(queries).toarray()
+
+    def pair_scores(self, queries: Queries, seen: csr_array, pairs: csr_array) -> NDArray:
+        return self._counts(queries)[pairs.tocoo().coords] if pairs.nnz else np.empty(0)
+
+    def rank(
+        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
+    ) -> Ranking:
+        own = self.histories(queries).astype(bool)
+        others = most_popular(self.train).rank(Queries(queries.users * 0), seen + own, k, bias)
+        return self.rank_among(own + others.cells(own.shape[1]), queries, seen, k, bias)
+
+    def _counts(self, queries: Queries) -> csr_array:
         owned = self.owned(queries)
-        return owned.valued(owned.visits + 0.5 / (1 + owned.age)).toarray()
+        return owned.valued(owned.visits + 0.5 / (1 + owned.age))

@@ -36,29 +36,29 @@ MOST_BYTES, MOST_IDS, MOST_K = 2**21, 50_000, 1000
 _NOBODY = ""  # No stored id is empty.
 
 Id = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"\S")] | StrictInt
-Ids = Annotated[list[Id], Field(max_length=MOST_IDS, fail_fast=True)]
+IdList = Annotated[list[Id], Field(max_length=MOST_IDS, fail_fast=True)]
 
 
-class _Asked(BaseModel, extra="forbid"):
+class _Fields(BaseModel, extra="forbid"):
     k: Annotated[int, Field(ge=1, le=MOST_K)] = 10
 
 
-class _ForUser(_Asked):
+class _ForUser(_Fields):
     user: Id
 
 
-class _ForItem(_Asked):
+class _ForItem(_Fields):
     item: Id
 
 
-class _Posted(_Asked):
+class _Posted(_Fields):
     """Ids come in lists, and a `Recommender` takes nothing in a list for a path."""
 
     user: Id | None = None
-    basket: Ids | None = None
-    allow: Ids | None = None
-    block: Ids | None = None
-    candidates: Ids | None = None
+    basket: IdList | None = None
+    allow: IdList | None = None
+    block: IdList | None = None
+    candidates: IdList | None = None
     include_seen: StrictBool = False
     explain: StrictBool = False
 
@@ -76,7 +76,7 @@ class _Posted(_Asked):
         return model.recommend([user], self.k, **options)
 
 
-Asked = TypeVar("Asked", bound=_Asked)
+Parsed = TypeVar("Parsed", bound=_Fields)
 
 
 def service(folder: str | Path, token: str | None = None) -> FastAPI:
@@ -178,7 +178,7 @@ async def _body(request: Request) -> bytes:
     return body
 
 
-def _parsed(kind: type[Asked], given: bytes | dict[str, str]) -> Asked:
+def _parsed(kind: type[Parsed], given: bytes | dict[str, str]) -> Parsed:
     try:
         if isinstance(given, bytes):
             return kind.model_validate_json(given)

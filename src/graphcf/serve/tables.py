@@ -1,6 +1,5 @@
 """Writing result tables as CSV or Parquet."""
 
-import csv
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -8,9 +7,12 @@ from pathlib import Path
 from typing import TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphcf.errors import UserError
 from graphcf.output import atomic, inert, private
+
+_ROWS_PER_WRITE = 2**16
 
 
 def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator[pa.Table]:
@@ -46,15 +48,22 @@ def write_tables(tables: Iterable[pa.Table], out: Path | None, is_private: bool 
 
 
 def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: TextIO) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(schema.names)
+    """Arrow's own writer would quote every text, and Python's takes five times as long."""
+    stream.write(",".join(schema.names) + "\n")
     for table in tables:
-        writer.writerows(zip(*(_cells(column) for column in table.columns), strict=True))
+        for batch in table.to_batches(_ROWS_PER_WRITE):
+            cells = (_cells(column) for column in batch.columns)
+            lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+            stream.write("\n".join([*lines.to_pylist(), ""]))
 
 
-def _cells(column: pa.ChunkedArray) -> list[str]:
+def _cells(column: pa.Array) -> pa.Array:
     if column.type != pa.string():
-        return column.cast(pa.string()).to_pylist()
-    coded = column.combine_chunks().dictionary_encode()
-    texts = [inert(text) for text in coded.dictionary.to_pylist()]
-    return ["" if code is None else texts[code] for code in coded.indices.to_pylist()]
+        return column.cast(pa.string())
+    needs_care = pc.match_substring_regex(column, r'[",\r\n=(|!]').fill_null(False)
+    texts = [_quoted(inert(text)) for text in column.filter(needs_care).to_pylist()]
+    return pc.replace_with_mask(column, needs_care, pa.array(texts, pa.string()))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if set(text) & set('",\r\n') else text

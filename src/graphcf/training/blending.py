@@ -45,7 +45,7 @@ class Members(Configurable):
     def too_costly(self, data: DataModule) -> dict[str, str]:
         """The members whose cost grows with the square of the data, where that is too much."""
         (users, items, pairs), reasons = data.pairs.counts(), {}
-        if (work := users * pairs * getattr(self.filter, "order", 1)) > self.most_filter_work:
+        if (work := users * pairs * self.filter.passes) > self.most_filter_work:
             reasons["filter"] = (
                 f"users x pairs x order is {work:.2g}, over "
                 f"members.most_filter_work={self.most_filter_work:g}"

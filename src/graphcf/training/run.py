@@ -3,15 +3,13 @@
 import logging
 import platform
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
 from graphcf.data.split import Split
@@ -36,53 +34,23 @@ def run(
     data: DataModule,
     folder: RunFolder,
     make_logger: Callable[[], Logger | None] = lambda: None,
-    callbacks: Sequence[Callback] = (),
 ) -> None:
     """Go on from whatever the folder already holds. Only rank 0 writes."""
-    model, start = make_model(), time.perf_counter()
-    split, loaded = data.parts, time.perf_counter() - start
+    job = _Job(recipe, make_model, data, folder)
     if folder.is_finished:
-        require_same_data(folder.result()["data"], split.fingerprints, folder.path)
+        require_same_data(folder.result()["data"], data.parts.fingerprints, folder.path)
         return log.info("%s is already finished. Delete it to train it again.", folder)
     writes = Ranks.is_first()
     logger, status = make_logger() if writes else None, "failed"
     try:
-        curves = Curves(folder.curves_file if writes else None, logger)
-        stages = _Stages(recipe, make_model, Blend(recipe.members, recipe.blend))
-        fitted = stages.first(model, data, folder.checkpoint, curves, callbacks)
-        with stages.timed("eval"):
-            valid = score(fitted, data, "valid")
-        if not fitted.steps:
-            followed = filter(valid.overall.__contains__, recipe.measures.followed)
-            curves.rows[0] |= {f"valid/{name}": valid.overall[name] for name in followed}
-        curves.publish()
-        result = _result(recipe, split, fitted, stages.blend) | {"valid": valid.overall}
-        if (tested := data.with_validation_in_train()) is not data:
-            log.info("Training again up to the test span, so that the test is of a fresh model.")
-            fitted = stages.again(tested, folder.tested_checkpoint, "train")
-        with stages.timed("eval"):
-            test = score(fitted, tested, "test")
-            result |= {"test": test.overall} | baseline_scores(tested)
-        result["data"]["test"] = tested.parts.test.nnz
-        result["split"] = data.described() | _newcomers(tested.parts, test)
-        refit = data.preset is None if recipe.refit is None else recipe.refit
-        is_partial = split.train.nnz < len(data.pairs) or split.valid.nnz or split.test.nnz
-        result["refitted"] = bool(refit and is_partial)
-        if result["refitted"]:
-            note = "Refitting on all %s pairs, so that the saved model ignores none."
-            log.info(note, f"{len(data.pairs):,}")
-            if tested is not data and test.overall and recipe.blend == "auto":
-                # The scores are final, so the latest span may now teach the saved model too.
-                stages.blend.learn_from(tested.parts, "test")
-                result["refit_members"] = stages.blend.weights
-            tested = data.with_everything_in_train()
-            fitted = stages.again(tested, folder.refit_checkpoint, "refit")
-        result["seconds"] = {"load": loaded} | stages.seconds
+        result = job.train(Curves(folder.curves_file if writes else None, logger))
+        test = job.test(result)
+        job.refit(result)
         if logger is not None:
             logger.log_metrics({f"test/{name}": value for name, value in test.overall.items()})
         if writes:
             arrays = {"per_user": test.per_user, "per_item": test.per_item} if test.overall else {}
-            folder.finish(_saved(recipe.name, fitted, tested), arrays, result)
+            folder.finish(job.saved(), arrays, result | {"seconds": job.seconds})
         status = "success"
     finally:
         if logger is not None:
@@ -101,35 +69,75 @@ def baseline_scores(data: DataModule) -> dict[str, dict[str, float]]:
     return {name: score(Fitted(scorer), data, "test").overall for name, scorer in simple}
 
 
-@dataclass
-class _Stages:
-    """A job's fits. Later ones see more pairs, and keep the first's epoch and blend weights."""
+class _Job:
+    """Up to three fits. Later ones see more pairs, and keep the first's epoch and blend weights.
 
-    recipe: Recipe
-    make_model: Callable[[], Ranker]
-    blend: Blend
-    seconds: dict[str, float] = field(default_factory=dict)
-    epoch: int = 0
+    `fitted` is the latest, and `known` the data that it was fitted to.
+    """
 
-    def first(
-        self,
-        model: Ranker,
-        data: DataModule,
-        checkpoint: Path,
-        curves: Curves,
-        callbacks: Sequence[Callback],
-    ) -> Fitted:
-        fitted = self.recipe.fit(model, data, checkpoint, curves, None, callbacks)
+    fitted: Fitted
+
+    def __init__(
+        self, recipe: Recipe, make_model: Callable[[], Ranker], data: DataModule, folder: RunFolder
+    ) -> None:
+        self.recipe, self.make_model, self.folder = recipe, make_model, folder
+        self.model, self.blend = make_model(), Blend(recipe.members, recipe.blend)
+        self.data = self.known = data
+        self.seconds: dict[str, float] = {}
+        with self.timed("load"):
+            self.split = data.parts
+
+    def train(self, curves: Curves) -> dict[str, Any]:
+        """The first fit, which validation steers. Returns the start of `result.json`."""
+        fitted = self.recipe.fit(self.model, self.data, self.folder.checkpoint, curves)
         # The curves also count the time before a resume.
         self.epoch, self.seconds["train"] = fitted.epoch, curves.seconds
         with self.timed("train"):
-            return self.blend.around(model, fitted, data)
+            self.fitted = self.blend.around(self.model, fitted, self.data)
+        with self.timed("eval"):
+            valid = score(self.fitted, self.data, "valid").overall
+        if not fitted.steps:
+            followed = filter(valid.__contains__, self.recipe.measures.followed)
+            curves.rows[0] |= {f"valid/{name}": valid[name] for name in followed}
+        curves.publish()
+        return _result(self.recipe, self.split, fitted, self.blend) | {"valid": valid}
 
-    def again(self, data: DataModule, checkpoint: Path, clock: str) -> Fitted:
+    def test(self, result: dict[str, Any]) -> Scores:
+        if (tested := self.data.with_validation_in_train()) is not self.data:
+            log.info("Training again up to the test span, so that the test is of a fresh model.")
+            self._fit_again(tested, self.folder.tested_checkpoint, "train")
+        with self.timed("eval"):
+            test = score(self.fitted, tested, "test")
+            result |= {"test": test.overall} | baseline_scores(tested)
+        result["data"]["test"] = tested.parts.test.nnz
+        result["split"] = self.data.described() | _newcomers(tested.parts, test)
+        return test
+
+    def refit(self, result: dict[str, Any]) -> None:
+        recipe, data, split = self.recipe, self.data, self.split
+        is_wanted = data.preset is None if recipe.refit is None else recipe.refit
+        is_partial = split.train.nnz < len(data.pairs) or split.valid.nnz or split.test.nnz
+        result["refitted"] = bool(is_wanted and is_partial)
+        if not result["refitted"]:
+            return
+        note = "Refitting on all %s pairs, so that the saved model ignores none."
+        log.info(note, f"{len(data.pairs):,}")
+        if self.known is not data and result["test"] and recipe.blend == "auto":
+            # The scores are final, so the latest span may now teach the saved model too.
+            self.blend.learn_from(self.known.parts, "test")
+            result["refit_members"] = self.blend.weights
+        self._fit_again(data.with_everything_in_train(), self.folder.refit_checkpoint, "refit")
+
+    def saved(self) -> SavedModel:
+        split, name, reading = self.known.parts, self.recipe.name, self.known.reading()
+        ids = split.user_ids, split.item_ids
+        return SavedModel(name, self.fitted.scorer, *ids, split.history, reading, split.unwanted)
+
+    def _fit_again(self, data: DataModule, checkpoint: Path, clock: str) -> None:
         with self.timed(clock):
-            model = self.make_model()
-            fitted = self.recipe.fit(model, data, checkpoint, Curves(), self.epoch)
-            return self.blend.around(model, fitted, data)
+            self.model = self.make_model()
+            fitted = self.recipe.fit(self.model, data, checkpoint, Curves(), self.epoch)
+            self.fitted, self.known = self.blend.around(self.model, fitted, data), data
 
     @contextmanager
     def timed(self, clock: str) -> Iterator[None]:
@@ -159,9 +167,3 @@ def _result(recipe: Recipe, split: Split, fitted: Fitted, blend: Blend) -> dict[
         "device": torch.cuda.get_device_name(fitted.device) if is_gpu else fitted.device.type,
         "ranks": Ranks.planned(recipe.trainer).count,
     }
-
-
-def _saved(name: str, fitted: Fitted, data: DataModule) -> SavedModel:
-    split = data.parts
-    ids = split.user_ids, split.item_ids
-    return SavedModel(name, fitted.scorer, *ids, split.history, data.reading(), split.unwanted)
