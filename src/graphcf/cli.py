@@ -5,6 +5,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from graphcf.experiment import train
 
             return train.main(arguments[1:])
-        options = _parser().parse_args(arguments)
+        options = _parser().parse_args(arguments or ["--help"])
         options.run_command(options)
 
 
 def _parser() -> ArgumentParser:
     parser = ArgumentParser("graphcf", description="Fast graph collaborative filtering.")
+    parser.add_argument("--version", action="version", version=f"graphcf {version('graphcf')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("train", help="train and score a model: graphcf train model=ncl data=yelp")
 

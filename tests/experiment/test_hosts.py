@@ -7,18 +7,22 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import COMMAND, ROOT, quick, train, write_csv
+from helpers import COMMAND, ROOT, cli, plain_trainer, quick, train, write_csv
+from hydra.errors import MissingConfigException
 from scipy.sparse import eye_array
 
 import graphcf
-from graphcf.models import EASE
-from graphcf.training import memory
+from graphcf.experiment.arguments import explained
+from graphcf.models import EASE, LightGCN
+from graphcf.training import DataModule, memory
 
 QUICK = {"trainer.max_epochs": 3, "data.steps_per_epoch": 4}
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
@@ -151,3 +155,36 @@ def test_every_imported_package_is_declared():
 def test_a_command_ends_without_a_librarys_remarks():
     done = subprocess.run([*COMMAND, "train", "model=popularity"], capture_output=True, text=True)
     assert done.returncode == 0 and done.stderr.splitlines()[-1].endswith(" test")
+
+
+def test_a_plain_trainer_warns_of_nothing(shop):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        plain_trainer(max_epochs=1).fit(LightGCN(), DataModule(path=shop))
+    assert [str(each.message) for each in caught] == []
+
+
+@pytest.mark.parametrize(
+    ("package", "module", "extra"),
+    [
+        ("uvicorn", "graphcf.serve.service", "serve"),
+        ("optuna", "graphcf.experiment.search", "tune"),
+    ],
+)
+def test_a_missing_extra_is_named(package, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(sys.modules, module, raising=False)
+    with pytest.raises(graphcf.UserError, match=re.escape(f'pip install "graphcf[{extra}]"')):
+        import_module(module)
+
+
+def test_a_missing_launcher_names_its_extra():
+    missing = MissingConfigException("Could not load", "hydra/launcher/joblib")
+    with pytest.raises(graphcf.UserError, match=r"graphcf\[launchers\]"), explained():
+        raise missing
+
+
+@pytest.mark.parametrize(("arguments", "shown"), [([], "recommend"), (["--version"], "graphcf 0.")])
+def test_the_bare_command_helps_and_tells_its_version(arguments, shown, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli(*arguments)
+    assert shown in capsys.readouterr().out

@@ -12,7 +12,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from graphcf.errors import UserError, suggest
+from graphcf.errors import UserError, missing_extra, suggest
 
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 _FILES = {"data.path", "data.valid_path", "data.test_path"}
@@ -68,6 +68,8 @@ def explained() -> Iterator[None]:
         yield
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if group == "hydra/launcher" and name in ("joblib", "submitit_local", "submitit_slurm"):
+            raise missing_extra("launchers") from error
         if not error.options:
             raise UserError(str(error).splitlines()[0]) from error
         hint = suggest(name, error.options)

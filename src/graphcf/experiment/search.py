@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from pytorch_lightning import Callback, Trainer
 
-from graphcf.errors import UserError
+from graphcf.errors import UserError, missing_extra
 from graphcf.experiment.asked import Asked
 from graphcf.experiment.build import build, find_target, recipe
 from graphcf.experiment.config import CONF, changed, compose
@@ -34,7 +34,7 @@ try:
     from optuna.storages.journal import JournalFileBackend
     from optuna.trial import TrialState
 except ImportError as error:
-    raise UserError('Tuning needs Optuna. In the checkout, run: pip install ".[tune]"') from error
+    raise missing_extra("tune") from error
 
 log = logging.getLogger(__name__)
 

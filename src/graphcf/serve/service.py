@@ -14,7 +14,7 @@ from typing import Annotated, Any, Self, TypeVar
 import pyarrow as pa
 from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, model_validator
 
-from graphcf.errors import UserError
+from graphcf.errors import UserError, missing_extra
 from graphcf.serve.live import LiveModel
 from graphcf.serve.recommender import Recommender
 
@@ -25,9 +25,7 @@ try:
     from fastapi.responses import JSONResponse
     from starlette.requests import ClientDisconnect
 except ImportError as error:
-    raise UserError(
-        'Serving needs FastAPI. In the checkout, run: pip install ".[serve]"'
-    ) from error
+    raise missing_extra("serve") from error
 
 log = logging.getLogger(__name__)
 

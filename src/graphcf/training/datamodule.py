@@ -1,6 +1,7 @@
 """The LightningDataModule."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
@@ -35,6 +36,10 @@ class DataModule(Dataset, LightningDataModule):
     test_users: Count | None = 60_000
 
     metrics = Metrics()  # no setting here: a job sets it from `ks`, `metrics` and `monitor`
+
+    def setup(self, stage: str) -> None:
+        # torch's notice to Lightning, which users can do nothing about.
+        warnings.filterwarnings("ignore", message=".*LeafSpec")
 
     @cached_property
     def graph(self) -> Graph:

@@ -156,7 +156,6 @@ def _quiet_lightning() -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-        warnings.filterwarnings("ignore", message=".*LeafSpec")
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         try:
