@@ -18,9 +18,11 @@ import torch
 from helpers import COMMAND, ROOT, cli, plain_trainer, quick, train, write_csv
 from hydra.errors import MissingConfigException
 from scipy.sparse import eye_array
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import graphcf
 from graphcf.experiment.arguments import explained
+from graphcf.kernels.threads import in_blocks
 from graphcf.models import EASE, LightGCN
 from graphcf.training import DataModule, memory
 
@@ -188,3 +190,17 @@ def test_the_bare_command_helps_and_tells_its_version(arguments, shown, capsys):
     with pytest.raises(SystemExit, match="0"):
         cli(*arguments)
     assert shown in capsys.readouterr().out
+
+
+def test_blas_has_one_thread_inside_blocks_and_gets_its_own_back():
+    def numpys_threads():
+        found = [each for each in threadpool_info() if "numpy" in each["filepath"]]
+        return {each["num_threads"] for each in found if each["internal_api"] == "openblas"}
+
+    if not numpys_threads():
+        pytest.skip("NumPy has another BLAS here")
+    inside = []
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        in_blocks(lambda _: inside.append(numpys_threads()), 4, 2)
+        list(pool.map(lambda _: in_blocks(lambda _: None, 4, 2), range(40)))
+        assert inside == [{1}, {1}] and numpys_threads() == {2}

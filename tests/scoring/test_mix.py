@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from graphcf.evaluation.regression import softmax_regression
+from graphcf.kernels.asinh import scaled_asinh
 from graphcf.scoring import DotScorer, FilterScorer, ItemScorer, MixScorer, Queries, Scorer
 from graphcf.scoring.visits import BestSellers, BuyAgain
 
@@ -131,3 +132,12 @@ def test_each_shortcut_ranks_as_the_full_scores_do(scorer, k):
             np.testing.assert_allclose(found[: len(wanted)], row[wanted], atol=1e-4)
     nothing = scorer.rank_among(NOTHING, queries, mask, k, bias)
     assert (nothing.items == -1).all()
+
+
+def test_the_quick_asinh_is_numpys_to_six_places():
+    x = np.geomspace([1e-12, -1e-12], [1e4, -1e4], 20_001, dtype=np.float32).T.copy()
+    x[:, 0], scales = 0, np.float32([[0.5], [3]])
+    wanted = np.arcsinh(x.astype(float) / scales)
+    scaled_asinh(x, scales)
+    np.testing.assert_allclose(x, wanted, rtol=2e-7, atol=3e-7)
+    assert not x[:, 0].any()

@@ -1,9 +1,15 @@
 """Sharing work among Python's threads, which unlike OpenMP's survive a server's fork."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 
 import numba
+from threadpoolctl import ThreadpoolController
+
+_LIMITING = threading.Lock()
 
 
 def in_blocks(work: Callable[[slice], None], rows: int, size: int = 128) -> None:
@@ -11,5 +17,26 @@ def in_blocks(work: Callable[[slice], None], rows: int, size: int = 128) -> None
     blocks = [slice(first, first + size) for first in range(0, rows, size)]
     if len(blocks) == 1:
         return work(blocks[0])
-    with ThreadPoolExecutor(numba.get_num_threads()) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(numba.get_num_threads()) as pool:
         list(pool.map(work, blocks))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """After each product, OpenBLAS's own threads would spin on the cores that ours need.
+
+    The limit holds for the whole process, so only the first of several callers sets and lifts it.
+    """
+    if not _LIMITING.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _openblas().limit(limits=1):
+            yield
+    finally:
+        _LIMITING.release()
+
+
+@cache
+def _openblas() -> ThreadpoolController:
+    return ThreadpoolController().select(internal_api="openblas")

@@ -55,6 +55,9 @@ class DeviceArrays(Arrays):
     ) -> None:
         out.copy_(torch.addmm(scales[:, None] * x, matrix, panel).T[: len(out)])
 
+    def scaled_asinh(self, x: Tensor, scales: Tensor) -> None:
+        x.div_(scales).asinh_()
+
     def inverse(self, matrix: NDArray) -> NDArray | None:
         factor, failed = torch.linalg.cholesky_ex(self.put(matrix))
         return None if failed else np.ascontiguousarray(self.get(torch.cholesky_inverse(factor)))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.kernels import dense, ranking
+from graphcf.kernels.asinh import scaled_asinh
 from graphcf.kernels.lanes import LANES
 from graphcf.kernels.ranking import Ranking
 from graphcf.kernels.threads import in_blocks
@@ -51,6 +52,10 @@ class Arrays:
     ) -> None:
         """`out = (scales[:, None] * x + matrix @ panel).T`, for the rows that `out` has."""
         dense.add_and_turn(x, scales, matrix, panel, out)
+
+    def scaled_asinh(self, x: Array, scales: Array) -> None:
+        """`x = asinh(x / scales)`, with a scale for each row."""
+        scaled_asinh(x, scales)
 
     def inverse(self, matrix: NDArray) -> NDArray | None:
         """Of a symmetric matrix, in its place. None unless it is positive definite."""

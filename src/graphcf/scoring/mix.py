@@ -123,9 +123,10 @@ class MixScorer(VisitScorer):
             member = getattr(self, name)
             scores = self.arrays.put(member.scores(queries, seen))
             if not member.portable:
-                scores = scores * 1.0  # Its array may be its own.
-            scores /= _root(xp.linalg.vecdot(scores, scores) / scores.shape[1])
-            found[name] = xp.asinh(scores, out=scores)
+                scores = xp.asarray(scores, dtype=xp.float32, copy=True)  # It may keep its array.
+            roots = _root(xp.linalg.vecdot(scores, scores) / scores.shape[1])
+            self.arrays.scaled_asinh(scores, roots)
+            found[name] = scores
         return found
 
     def _popularities(self, moments: NDArray | None) -> dict[str, NDArray]:

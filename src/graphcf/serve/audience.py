@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import logsumexp
 
 from graphcf.scoring.mix import MixScorer
 from graphcf.scoring.scorers import DotScorer, Queries, Scorer
@@ -29,9 +28,10 @@ def chances(scorer: Scorer, item: int, seen: csr_array) -> NDArray:
             queries = Queries(np.arange(users)[rows])
             scores = mix.scores(queries, mix.train[rows])[:, columns]
         scores[seen[rows].nonzero()] = -1e9
-        shares[rows] = scores[:, 0] - logsumexp(scores, axis=1)
+        scores -= scores.max(axis=1, keepdims=True)
+        shares[rows] = scores[:, 0] - np.log(np.exp(scores).sum(axis=1))
 
-    mix.arrays.for_users(fill, users, items)
+    mix.arrays.for_users(fill, users, items if keys is None else len(columns))
     return shares + np.log(np.diff(mix.train.indptr) * len(columns) / items)
 
 

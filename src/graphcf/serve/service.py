@@ -15,6 +15,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, model_validator
 
 from graphcf.errors import UserError, missing_extra
+from graphcf.kernels.threads import one_blas_thread
 from graphcf.serve.live import LiveModel
 from graphcf.serve.recommender import Recommender
 
@@ -142,7 +143,8 @@ def serve(folder: str | Path, host: str = "127.0.0.1", port: int = 8000) -> None
         raise UserError(f"Cannot listen on {host}:{port}: {error}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     log.info("Serving %s on http://%s:%d", folder, host, listener.getsockname()[1])
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+    with one_blas_thread():
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
 
 
 def _is_local(host: str) -> bool:
