@@ -1,8 +1,10 @@
 # @package _global_
-# RGCF and LightGCN as random pairs are planted in train. Noise calls for more L2, so both sweep it.
+# RGCF and LightGCN on one schedule as random pairs are planted. Noise calls for more L2, so both
+# sweep it.
 defaults:
   - override /data: ml1m
   - override /tuned: null
+  - override /length: large_batches
 
 model:
   learning_rate: 0.2
