@@ -15,7 +15,7 @@ from contextlib import chdir
 import numpy as np
 import pyarrow as pa
 from graphs import generated
-from measuring import now, spread
+from measuring import median_seconds, spread
 from pyarrow import csv
 
 import graphcf
@@ -78,9 +78,7 @@ def command(*arguments):
 
 
 def timed(function, *arguments):
-    start = now()
-    function(*arguments)
-    return now() - start
+    return median_seconds(lambda: function(*arguments), 1)
 
 
 def main():

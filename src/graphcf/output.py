@@ -11,6 +11,7 @@ from graphcf.errors import UserError
 
 # A sign or @ alone also starts ordinary ids (+4477, -x9, @ann); a call or link makes it code.
 _FORMULA = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
+FORMULA_MARKS = "=(|!"  # Each such text has one of these.
 
 
 @contextmanager

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphcf.errors import UserError
-from graphcf.output import atomic, inert, private
+from graphcf.output import FORMULA_MARKS, atomic, inert, private
 
 _ROWS_PER_WRITE = 2**16
+_NEED_QUOTES = '",\r\n'
 
 
 def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator[pa.Table]:
@@ -48,7 +49,7 @@ def write_tables(tables: Iterable[pa.Table], out: Path | None, is_private: bool 
 
 
 def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: TextIO) -> None:
-    """Arrow's own writer would quote every text, and Python's takes five times as long."""
+    """Arrow's own writer would quote every text, and Python's handles each cell on its own."""
     stream.write(",".join(schema.names) + "\n")
     for table in tables:
         for batch in table.to_batches(_ROWS_PER_WRITE):
@@ -60,10 +61,12 @@ def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: TextIO) ->
 def _cells(column: pa.Array) -> pa.Array:
     if column.type != pa.string():
         return column.cast(pa.string())
-    needs_care = pc.match_substring_regex(column, r'[",\r\n=(|!]').fill_null(False)
+    needs_care = pc.match_substring_regex(column, f"[{_NEED_QUOTES}{FORMULA_MARKS}]").fill_null(
+        False
+    )
     texts = [_quoted(inert(text)) for text in column.filter(needs_care).to_pylist()]
     return pc.replace_with_mask(column, needs_care, pa.array(texts, pa.string()))
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if set(text) & set('",\r\n') else text
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(_NEED_QUOTES) else text

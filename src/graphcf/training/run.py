@@ -85,7 +85,7 @@ class _Job:
         self.data = self.known = data
         self.seconds: dict[str, float] = {}
         with self.timed("load"):
-            self.split = data.parts
+            _ = data.parts
 
     def train(self, curves: Curves) -> dict[str, Any]:
         """The first fit, which validation steers. Returns the start of `result.json`."""
@@ -100,7 +100,7 @@ class _Job:
             followed = filter(valid.__contains__, self.recipe.measures.followed)
             curves.rows[0] |= {f"valid/{name}": valid[name] for name in followed}
         curves.publish()
-        return _result(self.recipe, self.split, fitted, self.blend) | {"valid": valid}
+        return _result(self.recipe, self.data.parts, fitted, self.blend) | {"valid": valid}
 
     def test(self, result: dict[str, Any]) -> Scores:
         if (tested := self.data.with_validation_in_train()) is not self.data:
@@ -114,7 +114,7 @@ class _Job:
         return test
 
     def refit(self, result: dict[str, Any]) -> None:
-        recipe, data, split = self.recipe, self.data, self.split
+        recipe, data, split = self.recipe, self.data, self.data.parts
         is_wanted = data.preset is None if recipe.refit is None else recipe.refit
         is_partial = split.train.nnz < len(data.pairs) or split.valid.nnz or split.test.nnz
         result["refitted"] = bool(is_wanted and is_partial)
