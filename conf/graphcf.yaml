@@ -29,6 +29,7 @@ members:
   filter:
     _target_: graphcf.models.ChebyCF
     rank: null
+    pairs_per_vector: null
     low_pass_weight: 0.35
     order: 1
     flatness: 1.5

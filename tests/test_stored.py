@@ -52,6 +52,15 @@ def test_an_unfinished_blend_resumes_with_its_own_members():
     assert RunFolder(Path("blend")).config()["members"]["filter"]["_target_"].endswith("GFCF")
 
 
+def test_a_stored_filter_keeps_its_rule_for_the_rank():
+    for run, filter_of in (
+        ("gf_cf", lambda c: c["model"]),
+        ("blend", lambda c: c["members"]["filter"]),
+    ):
+        config = revived(RunFolder(Path(run)).config(), Path(run))
+        assert filter_of(config)["pairs_per_vector"] is None
+
+
 def test_stored_runs_compare(capsys):
     cli("compare", "blend", "ease")
     assert f"{result('ease')['test']['ndcg@20']:.4f}" in capsys.readouterr().out

@@ -294,6 +294,14 @@ def test_gf_cf(rank):
     assert np.allclose(scores, r @ (n.T @ n + 0.3 * (v / root[:, None]) @ (v.T * root)), atol=1e-3)
 
 
+@pytest.mark.parametrize("model", [models.GFCF, models.ChebyCF])
+def test_a_filters_rank_grows_with_the_pairs(model):
+    data = communities(150, 120)
+    scorer, _, r = all_scores(model(pairs_per_vector=100), data)
+    assert scorer.basis.shape[1] == 2 + int(r.sum()) // 100 > 2
+    assert all_scores(model(pairs_per_vector=None), data)[0].basis.shape[1] == 2
+
+
 def test_blend_standardises_by_the_top_200_unseen_items():
     (first, a, r), (second, b, _) = (
         all_scores(m, communities(40, 400)) for m in (models.EASE(), models.GFCF(rank=4))
@@ -324,9 +332,9 @@ def test_kmeans_ends_at_its_clusters_means():
 @pytest.mark.parametrize("order", [1, 2, 3, 8])
 def test_chebycf(order):
     _, scores, r = all_scores(models.ChebyCF(rank=4, order=order), communities())
-    d, n = r.sum(0) ** 0.4, r / np.sqrt(r.sum(1)[:, None] * r.sum(0))
+    d, n = r.sum(0) ** 0.3, r / np.sqrt(r.sum(1)[:, None] * r.sum(0))
     v, laplacian = np.linalg.svd(n)[2][:4].T, np.eye(80) - 2 * n.T @ n
-    total, terms = 0.2 * v @ v.T, [np.eye(80), laplacian]
+    total, terms = 0.6 * v @ v.T, [np.eye(80), laplacian]
     for k in range(order + 1):
         c = 0
         for j in range(order + 1):

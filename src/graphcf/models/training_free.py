@@ -16,6 +16,7 @@ from graphcf.scoring.spectrum import top_singular
 from graphcf.settings import Count, Positive, Unit, Weight
 
 _BLOCK = 512
+_NODES_PER_VECTOR, _MOST_VECTORS = 100, 256
 
 
 class TrainingFree(Ranker):
@@ -69,16 +70,20 @@ class GraphFilter(TrainingFree):
     """A polynomial of the item graph, plus an ideal low-pass filter of `rank` vectors."""
 
     rank: Count | None = None
+    pairs_per_vector: Count | None = 2000
     low_pass_weight: Weight = 0.3
 
     def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
         graph = super().memory(users, items, edges)[0]
-        return graph + 20 * (self.rank or 256) * (users + items), "Lower model.rank."
+        return graph + 20 * (self.rank or _MOST_VECTORS) * (users + items), "Lower model.rank."
 
     def basis(self) -> NDArray:
         """The leading right singular vectors of D_U^-1/2 R D_I^-1/2, as (items, rank)."""
         train = self.graph.train_matrix
-        rank = self.rank or min(256, 1 + min(train.shape) // 100)
+        for_pairs = train.nnz // self.pairs_per_vector if self.pairs_per_vector else 0
+        rank = self.rank or min(
+            _MOST_VECTORS, 1 + min(train.shape) // _NODES_PER_VECTOR + for_pairs
+        )
         return top_singular(degree_scaled(train), rank, arrays=ops.arrays_on(self.device)).right
 
 
@@ -92,10 +97,10 @@ class GFCF(GraphFilter):
 class ChebyCF(GraphFilter):
     """Kim et al., SIGIR 2025. The polynomial follows a curve with a plateau in its middle."""
 
-    low_pass_weight: Weight = 0.2
-    order: Annotated[int, Field(ge=1, le=64)] = 8
+    low_pass_weight: Weight = 0.6
+    order: Annotated[int, Field(ge=1, le=64)] = 4
     flatness: Positive = 1.5
-    degree_power: Unit = 0.4
+    degree_power: Unit = 0.3
 
     @property
     def passes(self) -> int:

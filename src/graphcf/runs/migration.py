@@ -30,6 +30,8 @@ BEFORE: dict[str, Any] = {
         "most_ease_items": 0,
         "weights": {"model": 0.5, "filter": 0.5},
     },
+    "members.filter.pairs_per_vector": None,
+    "model.pairs_per_vector": None,
     "model.beta1": 0.9,
     "model.beta2": 0.999,
     "model.l2_factor": 1.0,

@@ -1,7 +1,7 @@
 """The blend's scorer: a weighted sum of signals. docs/methods/blend.md lists them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -73,9 +73,8 @@ class MixScorer(VisitScorer):
         by_item = self._item_bias if bias is None else self._item_bias + bias
         if "bought" not in self.weights:
             return self._dot.rank_vectors(tastes, seen, k, by_item)
-        own = self.histories(queries).astype(bool)
-        others = self._dot.rank_vectors(tastes, seen + own, k, by_item)
-        return self.rank_among(own + others.cells(own.shape[1]), queries, seen, k, bias)
+        rank_others = partial(self._dot.rank_vectors, tastes, k=k, bias=by_item)
+        return self.rank_with_own(rank_others, queries, seen, k, bias)
 
     def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
         return self.model.similar(items, k, bias)

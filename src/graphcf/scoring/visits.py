@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,19 @@ class VisitScorer(Scorer):
         order = np.argsort(queries.moments)  # Then a block's users share their few moments.
         items, scores = super().rank(queries.block(order), seen[order], k, bias)
         return Ranking(items[np.argsort(order)], scores[np.argsort(order)])
+
+    def rank_with_own(
+        self,
+        rank_others: Callable[[csr_array], Ranking],
+        queries: Queries,
+        seen: csr_array,
+        k: int,
+        bias: NDArray | None,
+    ) -> Ranking:
+        """Rank each user's own items, and the best others that `rank_others(masked)` finds."""
+        own = self.histories(queries).astype(bool)
+        others = rank_others(seen + own).cells(own.shape[1])
+        return self.rank_among(own + others, queries, seen, k, bias)
 
     def best_sellers(self) -> Scorer:
         if self.ages is None:
@@ -128,9 +141,9 @@ class BuyAgain(VisitScorer):
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
-        own = self.histories(queries).astype(bool)
-        others = most_popular(self.train).rank(Queries(queries.users * 0), seen + own, k, bias)
-        return self.rank_among(own + others.cells(own.shape[1]), queries, seen, k, bias)
+        anyone = Queries(np.zeros_like(queries.users))
+        rank_others = partial(most_popular(self.train).rank, anyone, k=k, bias=bias)
+        return self.rank_with_own(rank_others, queries, seen, k, bias)
 
     def _counts(self, queries: Queries) -> csr_array:
         owned = self.owned(queries)

@@ -29,6 +29,7 @@ def attend(
     key_shift: Tensor,
     exact: bool,
 ) -> tuple[Tensor, Tensor]:
+    """Sums of (queries,) and (queries, value width), over splits of the keys that run at once."""
     width, value_width = keys.shape[1], values.shape[1]
     exact = exact or not _has_bfloat16(keys.device)
     # True float32 runs without tensor cores, and its operands have to fit in registers.
