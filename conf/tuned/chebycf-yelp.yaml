@@ -1,0 +1,2 @@
+# @package _global_
+model: {degree_power: 0.2}
