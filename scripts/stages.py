@@ -1,12 +1,14 @@
 """Time what users call, on the command line and in Python, on a generated log.
 
-python scripts/stages.py MULTIPLE_OF_YELP [--rounds 3] [--only recommend audit] [KEY=VALUE ...]
+python scripts/stages.py MULTIPLE_OF_YELP [KEY=VALUE ...] [--rounds 3] [--only recommend audit]
 
 The model is the default for a file, with any settings given. A command's seconds include its
 start-up and its output file. Python's are for a model that is loaded, and leave a table in memory.
+The first row is the one run that makes the model. `--without train` times no more of those.
 """
 
 import argparse
+import resource
 import subprocess
 import sys
 import tempfile
@@ -14,11 +16,14 @@ from contextlib import chdir
 
 import numpy as np
 import pyarrow as pa
+import yaml
 from graphs import generated
 from measuring import median_seconds, spread
 from pyarrow import csv
 
 import graphcf
+
+TRAIN = "train data=file data.path=log.csv"
 
 
 def write_inputs(multiple):
@@ -36,10 +41,16 @@ def write_inputs(multiple):
     return [str(each) for each in users[:1000]], str(items[0])
 
 
-def tasks(users, item):
+def fit(settings):
+    values = {key: yaml.safe_load(text) for key, text in (each.split("=") for each in settings)}
+    graphcf.fit("log.csv", values.pop("model", "blend"), settings=values)
+
+
+def tasks(users, item, settings):
     """By name: a command's arguments, and the same call on a loaded model."""
     few, new = " ".join(users), [*{row["user"] for row in csv.read_csv("new.csv").to_pylist()}]
     return {
+        "train": (" ".join([TRAIN, *settings]), lambda _: fit(settings)),
         "recommend, everyone": ("recommend run --out out.csv", lambda m: m.recommend()),
         "recommend, one user": (
             f"recommend run --user {users[0]}",
@@ -89,16 +100,19 @@ def main():
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=[""], help="the tasks that start so")
+    parser.add_argument("--without", nargs="+", default=[], help="not those that start so")
     options = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        ids, train = write_inputs(options.multiple), ["train", "data=file", "data.path=log.csv"]
-        seconds = timed(command, *train, *options.settings, "hydra.run.dir=run")
+        ids = write_inputs(options.multiple)
+        seconds = timed(command, *TRAIN.split(), *options.settings, "hydra.run.dir=run")
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
         model = graphcf.load("run")
         model.warm_up()
         parts = ", ".join(f"{name} {each:.3g}" for name, each in model.result["seconds"].items())
-        print(f"| Task | Command | Python |\n|---|--:|--:|\n| train ({parts}) | {seconds:.3g} | |")
-        for name, (line, call) in tasks(*ids).items():
-            if name.startswith(tuple(options.only)):
+        print("| Task | Command | Python |\n|---|--:|--:|")
+        print(f"| first run ({parts}; {peak:.1f} GB) | {seconds:.3g} | |", flush=True)
+        for name, (line, call) in tasks(*ids, options.settings).items():
+            if name.startswith(tuple(options.only)) and not name.startswith(tuple(options.without)):
                 rounds = range(options.rounds)
                 by_command = spread([timed(command, *line.split()) for _ in rounds])
                 by_call = spread([timed(call, model) for _ in rounds]) if call else ""
