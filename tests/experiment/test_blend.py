@@ -87,6 +87,7 @@ def test_rebuys_are_offered_and_scored_but_returns_are_not_offered():
     assert scores["test"]["ndcg@10"] > scores["buy_again"]["ndcg@10"] > scores["recent"]["ndcg@10"]
     items = model.recommend("u1", 80)["item"].to_pylist()
     assert items[0] == "i1" and "i2" not in items and len(items) == 79
+    assert model.recommend("u1", 1, explain=True)["because"].to_pylist() == ["i1"]
     assert "i7" in model.recommend("new", 80, history={"new": ["i7"]})["item"].to_pylist()
 
 

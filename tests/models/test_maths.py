@@ -417,3 +417,19 @@ def test_the_spectral_start(width):
             abs(expected) / np.linalg.norm(expected), abs=1e-3
         )
         assert side.square().mean().sqrt() == pytest.approx(0.3, rel=0.2) and side.std(0).min() > 0
+
+
+@pytest.mark.parametrize("model", [models.GFCF(rank=4), models.ChebyCF(rank=4), models.EASE()])
+def test_the_strongest_own_item_is_the_one_that_alone_scores_a_place_highest(model):
+    scorer, _, r = all_scores(model, communities(60, 400))
+    r[0], count = 0, r.shape[1]
+    lists = np.random.default_rng(0).integers(count, size=(len(r), 6))
+    lists[1, 3:] = -1
+    alone = csr_array(np.eye(count, dtype=bool))
+    shares = scorer.scores(Queries(np.full(count, -1), alone), alone)
+    found = scorer.strongest(csr_array(r), lists)
+    assert (found[0] == -1).all() and (found[1, 3:] == -1).all()
+    for user, place in np.argwhere(lists >= 0)[6:]:
+        column = shares[:, lists[user, place]]
+        assert r[user, found[user, place]] == 1
+        assert column[found[user, place]] == pytest.approx(column[r[user] > 0].max(), abs=1e-6)

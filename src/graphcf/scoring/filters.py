@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.kernels.ranking import top_of_cells
 from graphcf.scoring.arrays import Array
 from graphcf.scoring.gram import Gram, degree_scaled
 from graphcf.scoring.scorers import Queries, Scorer
@@ -45,6 +46,21 @@ class FilterScorer(Scorer):
             arrays.add_and_turn(filtered, scales, outward, panel, scores[first : first + width])
         self._keep_to_islands(scores, histories)
         return scores
+
+    def strongest(self, histories: csr_array, lists: NDArray) -> NDArray:
+        """A listed item's column of the filter is computed once, for all users who get the item."""
+        found, (users, places) = np.full(lists.shape, -1), (lists >= 0).nonzero()
+        offered, column_of = np.unique(lists[users, places], return_inverse=True)
+
+        def fill(block: slice) -> None:
+            columns = self._transposed.scores_of_each(offered[block])
+            spots = np.flatnonzero((column_of >= block.start) & (column_of < block.stop))
+            own = histories[users[spots]]
+            shares = columns[column_of[spots][own.tocoo().row] - block.start, own.indices]
+            found[users[spots], places[spots]] = top_of_cells(own, shares, 1).items[:, 0]
+
+        self.arrays.for_users(fill, len(offered), self.train.shape[1])
+        return found
 
     def without_identity(self) -> "FilterScorer":
         """The same scores for new items, without the constant that marks a user's own."""
@@ -98,6 +114,10 @@ class FilterScorer(Scorer):
             older[items, lanes] += float(share) * values
             newer, older = older, newer
         return newer
+
+    @cached_property
+    def _transposed(self) -> "FilterScorer":
+        return replace(self, degree_power=-self.degree_power, basis_power=-self.basis_power)
 
     @cached_property
     def _gram(self) -> Gram:

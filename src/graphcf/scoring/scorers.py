@@ -168,17 +168,27 @@ class Scorer:
         """For rows of one item each, the lists of someone who has only that item."""
         return self.rank(Queries(np.full(items.shape[0], -1), items), items, k, bias)
 
+    def scores_of_each(self, items: NDArray) -> NDArray:
+        """For each of a few items, the scores of someone who has only that one."""
+        alone = one_each(items, self.train.shape[1])
+        return self.scores(Queries(np.full(len(items), -1), alone), alone)
+
     def influence(self, own: NDArray, offered: NDArray) -> NDArray:
         """How much each of a user's own items adds to each offered one, as (own, offered)."""
         found = np.empty((len(own), len(offered)), np.float32)
 
         def fill(rows: slice) -> None:
-            alone = one_each(own[rows], self.train.shape[1])
-            found[rows] = self.scores(Queries(np.full(alone.shape[0], -1), alone), alone)[
-                :, offered
-            ]
+            found[rows] = self.scores_of_each(own[rows])[:, offered]
 
         self.arrays.for_users(fill, len(own), self.train.shape[1])
+        return found
+
+    def strongest(self, histories: csr_array, lists: NDArray) -> NDArray:
+        """For `lists` of (users, k), the own item of most influence on each place, or -1."""
+        found = np.full(lists.shape, -1)
+        for row, own in enumerate(np.split(histories.indices, histories.indptr[1:-1])):
+            if len(own) and len(offered := lists[row][lists[row] >= 0]):
+                found[row, : len(offered)] = own[self.influence(own, offered).argmax(axis=0)]
         return found
 
     def histories(self, queries: Queries) -> csr_array:

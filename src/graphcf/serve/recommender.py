@@ -248,12 +248,13 @@ class Recommender:
 
     def _reasons(self, queries: Queries, lists: NDArray) -> NDArray:
         """For each listed item, the user's own that adds most to its score, or -1."""
-        scorer, reasons = self.saved.scorer, np.full(lists.shape, -1)
-        histories = scorer.histories(queries)
-        for row, own in enumerate(np.split(histories.indices, histories.indptr[1:-1])):
-            if len(own) and len(offered := lists[row][lists[row] >= 0]):
-                strongest = own[scorer.influence(own, offered).argmax(axis=0)]
-                reasons[row, : len(offered)] = np.where(np.isin(offered, own), offered, strongest)
+        histories = self.saved.scorer.histories(queries)
+        reasons = self.saved.scorer.strongest(histories, lists)
+        users, places = (reasons >= 0).nonzero()
+        if len(users):
+            is_repeat = histories[users, lists[users, places]] > 0
+            repeats = users[is_repeat], places[is_repeat]
+            reasons[repeats] = lists[repeats]
         return reasons
 
     @cached_property
