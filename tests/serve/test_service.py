@@ -1,5 +1,6 @@
 """Publishing, and a real server on loopback."""
 
+import asyncio
 import http.client
 import json
 import os
@@ -12,12 +13,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import COMMAND, ROOT, cli, read_csv, write_csv
 
 import graphcf
 from graphcf import UserError
+from graphcf.serve.batching import Batches
+from graphcf.serve.live import Warm
 
 KINDS = "lightgcn", "ease", "chebycf", "blend"
 
@@ -125,6 +129,23 @@ def test_lists_equal_the_command_lines(server, runs, kind):
 def test_a_bad_request_is_told_its_cause(server, path, body, status, cause):
     got, answer = server.ask(path, body)
     assert got == status and cause in answer["detail"]
+
+
+@pytest.mark.parametrize("is_quick", [False, True])
+def test_requests_that_share_a_call_get_their_own_lists_and_errors(runs, is_quick):
+    model = graphcf.load(runs["blend"])
+    asks = [("u1", 3), ("u2", 3), (" u1", 3), ("17850.0", 3), ("u2", 5)]
+    wanted = [model.recommend([user], k).select(["user", "item"]).to_pylist() for user, k in asks]
+
+    async def together():
+        batches, warm = Batches(), Warm(model, is_quick, "")
+        pending = (batches.rows(warm, *each) for each in [("4.00638E+12", 3), *asks])
+        return await asyncio.gather(*pending, return_exceptions=True)
+
+    with mock.patch.object(model, "recommend", wraps=model.recommend) as calls:
+        error, *lists = asyncio.run(together())
+    assert isinstance(error, UserError) and calls.call_count == 2
+    assert [[{n: row[n] for n in ("user", "item")} for row in each] for each in lists] == wanted
 
 
 def test_a_large_body_is_refused_before_it_is_sent(server):

@@ -149,6 +149,10 @@ class Recommender:
     def knows(self, item: str | int) -> bool:
         return bool(self._items.rows(texts_of([item]))[0] >= 0)
 
+    def listed_as(self, user: str | int) -> str:
+        """The id that a user's list comes under."""
+        return self._users.names(texts_of([user]))[0]
+
     def warm_up(self) -> None:
         """Compile and cache now what the first requests would wait for."""
         user, item = self.saved.user_ids[0], self.saved.item_ids[0]

@@ -6,7 +6,7 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -16,13 +16,13 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, m
 
 from graphcf.errors import UserError, missing_extra
 from graphcf.kernels.threads import one_blas_thread
+from graphcf.serve.batching import MOST_SMALL_ROWS, Batches, Rows, rows_from
 from graphcf.serve.live import LiveModel
 from graphcf.serve.recommender import Recommender
 
 try:
     import uvicorn
     from fastapi import FastAPI, HTTPException, Request
-    from fastapi.concurrency import run_in_threadpool
     from fastapi.responses import JSONResponse
     from starlette.requests import ClientDisconnect
 except ImportError as error:
@@ -80,7 +80,7 @@ Parsed = TypeVar("Parsed", bound=_Fields)
 
 def service(folder: str | Path, token: str | None = None) -> FastAPI:
     """The ASGI app, with its model warm. Without a `token` it answers only under a local name."""
-    live = LiveModel(Path(folder))
+    live, batches = LiveModel(Path(folder)), Batches()
 
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
@@ -88,21 +88,20 @@ def service(folder: str | Path, token: str | None = None) -> FastAPI:
         yield
         live.stop()
 
-    async def answer(lists: Callable[[Recommender], pa.Table], is_small: bool) -> JSONResponse:
-        model, is_quick, _ = live.current
+    async def answer(pending: Awaitable[Rows]) -> JSONResponse:
         try:
-            table = lists(model) if is_quick and is_small else await run_in_threadpool(lists, model)
+            return JSONResponse({"items": [_entry(row) for row in await pending]})
         except UserError as error:
             raise HTTPException(400, str(error)) from None
-        return JSONResponse({"items": [_entry(row) for row in table.to_pylist()]})
 
     async def recommend(request: Request) -> JSONResponse:
         _admit(request, token)
         if request.method == "POST":
             posted = _parsed(_Posted, body := await _body(request))
-            return await answer(posted.lists, len(body) < 1000 and not posted.explain)
+            is_small = len(body) < 1000 and not posted.explain
+            return await answer(rows_from(live.current, posted.lists, is_small))
         asked = _parsed(_ForUser, dict(request.query_params))
-        return await answer(lambda model: model.recommend([asked.user], asked.k), asked.k <= 100)
+        return await answer(batches.rows(live.current, asked.user, asked.k))
 
     async def similar(request: Request) -> JSONResponse:
         _admit(request, token)
@@ -113,7 +112,7 @@ def service(folder: str | Path, token: str | None = None) -> FastAPI:
                 raise HTTPException(404, f"The model was not trained on an item '{asked.item}'.")
             return model.similar(asked.item, asked.k)
 
-        return await answer(lists, asked.k <= 100)
+        return await answer(rows_from(live.current, lists, asked.k <= MOST_SMALL_ROWS))
 
     async def health(_: Request) -> JSONResponse:
         return JSONResponse({"status": "ok", "version": live.current.version})
@@ -189,5 +188,4 @@ def _parsed(kind: type[Parsed], given: bytes | dict[str, str]) -> Parsed:
 
 
 def _entry(row: dict[str, Any]) -> dict[str, Any]:
-    row.pop("user", None)
-    return {"source": "model"} | row
+    return {"source": "model"} | {name: value for name, value in row.items() if name != "user"}
