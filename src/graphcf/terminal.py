@@ -1,5 +1,6 @@
 """How a command reports and ends: messages on standard error, and no traceback for a mistake."""
 
+import atexit
 import errno
 import logging
 import os
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from graphcf.errors import UserError
+from graphcf.ranks import Ranks
 
 _CANNOT_WRITE = errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS
 
@@ -51,3 +53,16 @@ def session() -> Iterator[None]:
         if error.errno == errno.EPIPE:  # The reader, such as head, has all it wants.
             sys.exit(128 + 13)
         sys.exit(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+    if "torch" in sys.modules and Ranks.connected().rank:
+        _leave_without_shutdown()
+
+
+def _leave_without_shutdown() -> None:
+    """Gloo's threads abort the process if they free a tensor while Python shuts down.
+
+    The last collective is just over on all ranks but the first, which has had files to write. Its
+    job would be stopped with them. Destroying the group does not end the threads of a device mesh.
+    """
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)

@@ -156,9 +156,17 @@ def test_what_cannot_be_split_falls_back_with_a_note(model, settings, note, capl
 
 
 RECORDING = """
-import json, os, sys
+import atexit, json, os
 from pathlib import Path
 from graphcf.models import NCL
+
+class AbortsAtShutdown:
+    # As one of gloo's threads does now and then.
+    def __del__(self, abort=os.abort):
+        abort()
+
+if os.environ.get("RANK", "0") != "0":
+    os.thread = AbortsAtShutdown()
 
 class Recording(NCL):
     def training_step(self, batch):
@@ -169,7 +177,8 @@ class Recording(NCL):
 
     def on_train_end(self):
         state = {name: value.tolist() for name, value in self.state_dict().items()}
-        Path(f"rank{self.global_rank}.json").write_text(json.dumps([state, *self.edges]))
+        file = Path(f"rank{self.global_rank}.json")
+        atexit.register(file.write_text, json.dumps([state, *self.edges]))
 """
 
 
