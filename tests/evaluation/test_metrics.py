@@ -11,7 +11,9 @@ from graphcf.data.dataset import Dataset
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import ACCURACY, Hits, exposure
 from graphcf.evaluation.reliability import held_out_reliability
-from graphcf.scoring.scorers import DotScorer, ItemScorer, Queries
+from graphcf.scoring.dots import DotScorer
+from graphcf.scoring.items import ItemScorer
+from graphcf.scoring.scorers import Queries
 
 
 def test_the_worked_example():

@@ -12,7 +12,8 @@ from torch.testing import assert_close
 
 from graphcf import models, ops
 from graphcf.nn import Batch, Encoder, bpr, kmeans
-from graphcf.scoring.scorers import BlendScorer, Queries
+from graphcf.scoring.scorers import Queries
+from graphcf.scoring.stored_blend import BlendScorer
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ from scipy.sparse import csr_array, eye_array
 
 import graphcf
 from graphcf import UserError
-from graphcf.scoring.scorers import DotScorer
+from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.store import SavedModel
 
 QUICK = {"trainer.max_epochs": 10, "data.steps_per_epoch": 4}

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 
 from graphcf.data.split import Split
 from graphcf.evaluation.metrics import Hits, Metrics, exposure, tail_items
-from graphcf.scoring.scorers import Queries, Scorer, most_popular
+from graphcf.scoring.dots import most_popular
+from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.visits import BestSellers, BuyAgain
 
 

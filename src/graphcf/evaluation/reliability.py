@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from graphcf.scoring.arrays import HOST, Arrays
 from graphcf.scoring.gram import degree_scaled
-from graphcf.scoring.scorers import inverse_root, row_dots
+from graphcf.scoring.rows import inverse_root, row_dots
 from graphcf.scoring.spectrum import top_singular
 
 _RANK = 64

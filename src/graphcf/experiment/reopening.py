@@ -20,8 +20,8 @@ from graphcf.experiment.stored import completed, revived
 from graphcf.models import Model, Ranker
 from graphcf.models.ranking import Fitted
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.scorers import BlendScorer
 from graphcf.scoring.store import SavedModel
+from graphcf.scoring.stored_blend import BlendScorer
 from graphcf.serve.tables import write_tables
 from graphcf.training import DataModule
 from graphcf.training.blending import Blend

@@ -16,7 +16,8 @@ from graphcf.models.callbacks import EpochSeed, LossLog
 from graphcf.models.ranking import rank_holdout, rank_vectors
 from graphcf.nn import Encoder, Graph
 from graphcf.runs.code import is_library
-from graphcf.scoring.scorers import DotScorer, Scorer
+from graphcf.scoring.dots import DotScorer
+from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Positive, Share, Weight
 
 # The graph's indices, values and weights take 64 bytes, and drawing an epoch as much again.

@@ -9,9 +9,11 @@ from pydantic import Field
 from graphcf import ops
 from graphcf.errors import UserError
 from graphcf.models.base import Ranker
+from graphcf.scoring.dots import most_popular
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.gram import degree_scaled
-from graphcf.scoring.scorers import ItemScorer, Scorer, most_popular
+from graphcf.scoring.items import ItemScorer
+from graphcf.scoring.scorers import Scorer
 from graphcf.scoring.spectrum import top_singular
 from graphcf.settings import Count, Positive, Unit, Weight
 

@@ -117,7 +117,9 @@ class FilterScorer(Scorer):
 
     @cached_property
     def _transposed(self) -> "FilterScorer":
-        return replace(self, degree_power=-self.degree_power, basis_power=-self.basis_power)
+        other = replace(self, degree_power=-self.degree_power, basis_power=-self.basis_power)
+        vars(other).update(arrays=self.arrays, _gram=self._gram, _islands=self._islands)
+        return other
 
     @cached_property
     def _gram(self) -> Gram:

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from graphcf.kernels.ranking import Ranking
 from graphcf.scoring.arrays import Array
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer, Vectors
+from graphcf.scoring.dots import DotScorer
+from graphcf.scoring.scorers import Queries, Scorer, Vectors
 from graphcf.scoring.visits import VisitScorer
 
 # The spans after which a visit counts half.

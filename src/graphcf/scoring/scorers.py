@@ -8,13 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.kernels.ranking import Ranking, top_by_score, top_of_cells
-from graphcf.kernels.threads import in_blocks
-from graphcf.scoring.arrays import HOST, Array, Arrays
+from graphcf.kernels.ranking import Ranking, top_of_cells
+from graphcf.scoring.arrays import HOST, Arrays
+from graphcf.scoring.rows import one_each, rows_of
 
-_BLEND_DEPTH = 200
-_FEW_USERS = 5
-_PAIRS_PER_BLOCK = 2**12
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
 
@@ -39,34 +36,6 @@ class Vectors(NamedTuple):
     users: NDArray
     items: NDArray
     left_out: tuple[str, ...] = ()
-
-
-def rows_of(matrix: csr_array, rows: NDArray) -> csr_array:
-    """`matrix[rows]`, with an empty row for each -1."""
-    found = matrix[rows[rows >= 0]]
-    starts = found.indptr[np.concatenate([[0], np.cumsum(rows >= 0)])]
-    return csr_array((found.data, found.indices, starts), shape=(len(rows), matrix.shape[1]))
-
-
-def one_each(items: NDArray, count: int) -> csr_array:
-    """A row for each of these items, in which it stands alone."""
-    starts = np.arange(len(items) + 1)
-    return csr_array((np.ones(len(items), bool), items, starts), (len(items), count))
-
-
-def row_dots(left: NDArray, right: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
-    """`(left @ right.T)[rows, columns]`, in blocks that stay in the cache."""
-    found = np.empty(len(rows), np.result_type(left, right))
-
-    def fill(pairs: slice) -> None:
-        found[pairs] = np.vecdot(left[rows[pairs]], right[columns[pairs]])
-
-    in_blocks(fill, len(rows), _PAIRS_PER_BLOCK)
-    return found
-
-
-def inverse_root(degrees: NDArray) -> NDArray[np.float32]:
-    return np.maximum(degrees, 1).astype(np.float32) ** -0.5
 
 
 def _without_tie_breaks(ranking: Ranking) -> Ranking:
@@ -159,6 +128,8 @@ class Scorer:
 
     def best_sellers(self) -> "Scorer":
         """For users of whom nothing is known."""
+        from graphcf.scoring.dots import most_popular  # which is a Scorer itself
+
         return most_popular(self.train)
 
     def vectors(self) -> Vectors | None:
@@ -194,127 +165,3 @@ class Scorer:
     def histories(self, queries: Queries) -> csr_array:
         trained = rows_of(self.train, queries.users)
         return (trained if queries.added is None else trained + queries.added).astype(np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class DotScorer(Scorer):
-    """The inner product of a user's and an item's vector."""
-
-    kind, portable = "dot", True
-    users: NDArray
-    items: NDArray
-
-    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        return self.products(self.user_vectors(queries))
-
-    def pair_scores(self, queries: Queries, seen: csr_array, pairs: csr_array) -> NDArray:
-        return self.pair_products(self.user_vectors(queries), pairs)
-
-    def products(self, users: NDArray) -> Array:
-        """From (users, d) to (users, items)."""
-        return self.arrays.put(users) @ self._items.T
-
-    def pair_products(self, users: NDArray, pairs: csr_array) -> NDArray:
-        return row_dots(users, self.items, *pairs.tocoo().coords)
-
-    def rank(
-        self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
-    ) -> Ranking:
-        return self.rank_vectors(self.user_vectors(queries), seen, k, bias)
-
-    def rank_vectors(
-        self, users: NDArray, seen: csr_array, k: int, bias: NDArray | None
-    ) -> Ranking:
-        bias = np.zeros(len(self.items), np.float32) if bias is None else bias
-        return self.arrays.top_by_product(users, self._keys, bias, seen, k)
-
-    def vectors(self) -> Vectors:
-        return Vectors(self.users, self.items)
-
-    def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
-        """By cosine, shrunk for a neighbour with few users, whose vector copies one basket's."""
-        queries = self.unit_items[items.indices]
-        return self.arrays.top_by_product(queries, self._neighbours, bias, items, k)
-
-    def influence(self, own: NDArray, offered: NDArray) -> NDArray:
-        """Through the map that folds a user in."""
-        return self.items[own] @ (self._summary_to_user @ self.items[offered].T)
-
-    @cached_property
-    def _neighbours(self) -> Array:
-        trust = self.item_degrees / (self.item_degrees + _FEW_USERS)
-        return self.arrays.keys(self.unit_items * trust[:, None])
-
-    @cached_property
-    def unit_items(self) -> NDArray:
-        return self.items / np.maximum(np.linalg.norm(self.items, axis=1, keepdims=True), 1e-12)
-
-    def user_vectors(self, queries: Queries) -> NDArray:
-        """A trained vector, moved by as much as the added items move its estimate."""
-        vectors = self.users[queries.users] * (queries.users >= 0)[:, None]
-        if queries.added is not None and queries.added.nnz:
-            now, before = self.histories(queries), self.histories(Queries(queries.users))
-            vectors += (self._summarise(now) - self._summarise(before)) @ self._summary_to_user
-        return vectors
-
-    def _summarise(self, histories: csr_array) -> NDArray:
-        return histories @ self.items * inverse_root(np.diff(histories.indptr))[:, None]
-
-    @cached_property
-    def _summary_to_user(self) -> NDArray:
-        """The linear map that best gives trained users' vectors from their items' vectors."""
-        summaries = self._summarise(self.train.astype(np.float32)).astype(np.float64)
-        gram = summaries.T @ summaries
-        gram += np.eye(len(gram)) * (1e-3 * gram.trace() / len(gram) + 1e-12)
-        return np.linalg.solve(gram, summaries.T @ self.users).astype(np.float32)
-
-    @cached_property
-    def _keys(self) -> Array:
-        return self.arrays.keys(self.items)
-
-    @cached_property
-    def _items(self) -> Array:
-        return self.arrays.put(self.items)
-
-
-def most_popular(train: csr_array) -> DotScorer:
-    """Scores each item by its number of users."""
-    degrees = np.bincount(train.indices, minlength=train.shape[1]).astype(np.float32)
-    return DotScorer(train, np.ones((train.shape[0], 1), np.float32), degrees[:, None])
-
-
-@dataclass(frozen=True, eq=False)
-class ItemScorer(Scorer):
-    """R W, for a dense item-to-item matrix W."""
-
-    kind, portable = "item", True
-    weights: NDArray
-
-    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        return self.arrays.times(self.histories(queries), self._weights)
-
-    def influence(self, own: NDArray, offered: NDArray) -> NDArray:
-        return self.weights[np.ix_(own, offered)]
-
-    @cached_property
-    def _weights(self) -> Array:
-        return self.arrays.put(self.weights)
-
-
-@dataclass(frozen=True, eq=False)
-class BlendScorer(Scorer):
-    """The blend of model formats 1 and 2: two scores, standardised by the best unseen items."""
-
-    kind = "blend"
-    first: Scorer
-    second: Scorer
-    weight: float
-
-    def scores(self, queries: Queries, seen: csr_array) -> NDArray:
-        first, second = (scorer.scores(queries, seen) for scorer in (self.first, self.second))
-        for scores in (first, second):
-            top = np.ma.masked_invalid(top_by_score(scores, seen, _BLEND_DEPTH).scores)
-            scores -= top.mean(axis=1, keepdims=True).filled(0).astype(np.float32)
-            deviation = top.std(axis=1, keepdims=True).filled(0).astype(np.float32)
-            scores /= np.where(deviation > 0, deviation, 1)
-        return first + np.float32(self.weight) * (second - first)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.kernels.ranking import Ranking
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer, most_popular, rows_of
+from graphcf.scoring.dots import DotScorer, most_popular
+from graphcf.scoring.rows import rows_of
+from graphcf.scoring.scorers import Queries, Scorer
 
 Fade = Callable[[NDArray], NDArray]  # from ages in spans to weights
 

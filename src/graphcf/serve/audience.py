@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.mix import MixScorer
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer
+from graphcf.scoring.scorers import Queries, Scorer
 
 _RIVALS = 4096  # Of more items, this many stand for all.
 

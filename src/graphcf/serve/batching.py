@@ -1,11 +1,11 @@
 """Requests for users' lists that come in together share one call, which costs little more."""
 
 import asyncio
-import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
+import numba
 import pyarrow as pa
 
 from graphcf.serve.live import Warm
@@ -33,7 +33,7 @@ class Batches:
 
     def __init__(self) -> None:
         self._open: dict[tuple[Warm, int], _Batch] = {}
-        self._cores = asyncio.Semaphore(os.cpu_count() or 1)
+        self._cores = asyncio.Semaphore(numba.get_num_threads())
 
     async def rows(self, warm: Warm, user: str | int, k: int) -> Rows:
         name = warm.model.listed_as(user)  # A bad id fails here, and so fails alone.

@@ -21,7 +21,9 @@ from graphcf.errors import UserError, suggest
 from graphcf.kernels.ranking import Ranking, top_by_score
 from graphcf.output import atomic, write_text
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.scorers import DotScorer, Queries, Scorer, one_each, rows_of
+from graphcf.scoring.dots import DotScorer
+from graphcf.scoring.rows import one_each, rows_of
+from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.store import SavedModel
 from graphcf.serve.history import History, read_history
 from graphcf.serve.offers import offer_bias

@@ -14,9 +14,10 @@ from graphcf.evaluation.regression import Candidates, candidates, fitted_weights
 from graphcf.models import Ranker
 from graphcf.models.ranking import Fitted
 from graphcf.models.training_free import TrainingFree
+from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.mix import OWN, SALES, MixScorer
-from graphcf.scoring.scorers import DotScorer, Scorer
+from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Weight, Whole
 from graphcf.training.datamodule import DataModule
 
