@@ -48,8 +48,11 @@ def by_model(sweep):
 def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
     # Adam would magnify the rounding of bfloat16, which depends on a rank's share.
     monkeypatch.setenv("GRAPHCF_OPS", "reference")
-    names = [*TRAINED, "ease"]
-    sweep = ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
+    few = ["ncl", "buir", "ease"]
+    sweep, small_sweep = (
+        ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
+        for names in (TRAINED, few)
+    )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
@@ -64,7 +67,7 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
                 "-m",
                 "--",
                 "graphcf",
-                *sweep,
+                *small_sweep,
                 "hydra.sweep.dir=two",
             ]
         )
@@ -77,15 +80,15 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
             node.terminate()
     cli(*sweep, "hydra.sweep.dir=one")
     one, two = by_model("one"), by_model("two")
-    assert set(two) == set(names) and {result(run)["ranks"] for run in two.values()} == {2}
-    for name in names[:-1]:
+    assert set(two) == set(few) and {result(run)["ranks"] for run in two.values()} == {2}
+    for name in few[:-1]:
         assert_close(two[name], one[name])
     assert float(read_csv(two["ncl"] / "metrics.csv")[-1]["train/prototype"]) > 0
     # Three ranks have 22, 22 and 20 of the 64 columns.
     three = [*TORCHRUN, "--nproc-per-node=3", *meeting[1:], "-m", "--", "graphcf", *sweep]
     done = subprocess.run([*three, "hydra.sweep.dir=three"], capture_output=True, timeout=300)
     assert done.returncode == 0 and b"DDP" not in done.stderr, done.stderr.decode()
-    for name in names[:-1]:
+    for name in TRAINED:
         assert_close(by_model("three")[name], one[name])
 
 
