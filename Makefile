@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+WAIT := The first time takes some minutes: on Linux, torch with CUDA is 7 GB.
 
 .PHONY: train test lint
 
@@ -20,9 +21,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/has-runtime: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing graphcf into .venv. $(WAIT)"
 	$(INSTALL) .
 	touch $@
 
 .venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing graphcf and its test tools into .venv. $(WAIT)"
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/has-runtime

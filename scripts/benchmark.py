@@ -1,6 +1,6 @@
 """Time graphcf, RecBole and PyG side by side at equal settings: width 64, 3 layers.
 
-python -m venv PEERS && PEERS/bin/pip install -r scripts/peers.txt
+python3.11 -m venv PEERS && PEERS/bin/pip install -r scripts/peers.txt
 python scripts/benchmark.py PEERS/bin/python
 
 They take turns, each in a fresh process. Cells are medians over the rounds, with their range.

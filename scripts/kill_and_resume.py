@@ -27,13 +27,17 @@ def weights(run):
 
 def kill_once(process, run, delay):
     """Kill `delay` seconds after a checkpoint's write begins. Say whether one was under way."""
-    draft = run / f"checkpoints/.last.ckpt.{process.pid}.part"
-    while process.poll() is None and not draft.exists():
+
+    def drafts():
+        return set(run.glob("checkpoints/.last.ckpt.*.part"))
+
+    earlier = drafts()
+    while process.poll() is None and not drafts() - earlier:
         time.sleep(0.0002)
     time.sleep(delay)
     process.kill()
     process.wait()
-    return draft.exists()
+    return bool(drafts() - earlier)
 
 
 def check(model, kills, epochs, folder):

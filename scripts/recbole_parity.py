@@ -40,7 +40,7 @@ def main(python):
     lightgcn.build(graph)
     ncl.build(graph)
     lightgcn.encoder.table = table = ncl.encoder.table
-    found = list(map(kmeans, graph.sides(table), ncl.counts))
+    found = [kmeans(*each) for each in zip(graph.sides(table), ncl.counts, strict=True)]
     ncl.centroids, ncl.clusters = (torch.cat(sides) for sides in zip(*found, strict=True))
     given = {"batch": batch.rows[:3] - torch.tensor([[0], [graph.users], [graph.users]])}
     for side, vectors, (centroids, clusters) in zip(

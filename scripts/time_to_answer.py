@@ -1,6 +1,6 @@
 """Time graphcf's runs against implicit's ALS. They take turns, each in a fresh process.
 
-python -m venv ALS && ALS/bin/pip install implicit==0.7.3
+python3.13 -m venv ALS && ALS/bin/pip install implicit==0.7.3
 python scripts/time_to_answer.py ALS/bin/python model=ncl "model=gf_cf model.rank=128"
 
 Round n has seed n. Seconds are for fitting, from the split in memory to a model that can rank, and

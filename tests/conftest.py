@@ -1,13 +1,16 @@
 import logging
 import os
 import signal
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 # Before torch or wandb loads. Child processes inherit these.
 os.environ |= {"OMP_NUM_THREADS": "1", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 
 import pytest
-from helpers import communities, write_csv
+from helpers import ROOT, communities, write_csv
 from hypothesis import settings
 
 from graphcf.data.download import Download
@@ -50,3 +53,25 @@ def shop(tmp_path_factory):
     users, items = communities().nonzero()
     rows = [(f"u{user}", f"i{item}") for user, item in zip(users, items, strict=True)]
     return write_csv(tmp_path_factory.mktemp("shop") / "shop.csv", rows)
+
+
+@pytest.fixture(scope="session")
+def warm_server():
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        command = [sys.executable, ROOT / "tests/warm/server.py", f"{folder}/socket"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+            assert server.stdout.readline() == b"ready\n"
+            yield command[-1]
+
+
+@pytest.fixture
+def warm(warm_server, monkeypatch):
+    """Python processes that the test starts, and their own, find torch already imported."""
+    monkeypatch.setenv("WARM_PYTHON", warm_server)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/warm"), prepend=os.pathsep)
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Figures are drawn but not rendered, which is most of a report's time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, to, **__: Path(to).touch())

@@ -37,7 +37,7 @@ def run(line):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
 )
-def test_a_pages_commands_work(page, shop):
+def test_a_pages_commands_work(page, shop, blank_figures):
     shutil.copy(shop, "purchases.csv")
     write_csv("today.csv", [("newcomer", "i1"), ("u1", "i2")])
     write_csv("products.csv", [("i1", "Tent")], ("sku", "name"))

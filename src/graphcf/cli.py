@@ -11,6 +11,12 @@ from typing import Any
 
 import graphcf
 from graphcf import terminal
+lazy from graphcf.experiment import train
+lazy from graphcf.experiment.summary import show_evaluation
+lazy from graphcf.output import write_text
+lazy from graphcf.serve.audit import audit
+lazy from graphcf.serve.service import serve
+lazy from graphcf.serve.tables import with_names, write_tables
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,9 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     with terminal.session():
         if arguments[:1] == ["train"]:
-            from graphcf.experiment import train
-
             return train.main(arguments[1:])
+        if arguments[:1] == ["-sc"]:  # The shell asks this way, whatever command is being typed.
+            return train.complete(arguments)
         options = _parser().parse_args(arguments or ["--help"])
         options.run_command(options)
 
@@ -128,16 +134,11 @@ def _similar(options: Namespace) -> None:
 
 def _audience(options: Namespace) -> None:
     """Write the users who are likeliest to choose an item."""
-    from graphcf.serve.tables import write_tables
-
     write_tables([graphcf.load(options.run).audience(options.item, options.k)], options.out)
 
 
 def _evaluate(options: Namespace) -> None:
     """Score a saved model on later rows, or on its own test part."""
-    from graphcf.experiment.summary import show_evaluation
-    from graphcf.output import write_text
-
     if options.file is None:
         scores = graphcf.evaluate(options.run, ks=options.k)
     else:
@@ -155,8 +156,6 @@ def _publish(options: Namespace) -> None:
 
 def _serve(options: Namespace) -> None:
     """Answer requests for lists over HTTP."""
-    from graphcf.serve.service import serve
-
     serve(options.folder, options.host, options.port)
 
 
@@ -170,8 +169,6 @@ def _export(options: Namespace) -> None:
 
 def _audit(options: Namespace) -> None:
     """Write a run's interactions, least reliable first."""
-    from graphcf.serve.audit import audit
-
     model = _load(options)
     _write(model, [audit(model.saved)], options, is_private=True)
 
@@ -186,7 +183,7 @@ def _tune(options: Namespace) -> None:
     graphcf.tune(options.settings, options.trials, options.out, options.seeds)
 
 
-def _load(options: Namespace) -> "graphcf.Recommender":
+def _load(options: Namespace) -> graphcf.Recommender:
     model = graphcf.load(options.run)
     if options.encoding:
         model.reading["encoding"] = options.encoding
@@ -194,13 +191,11 @@ def _load(options: Namespace) -> "graphcf.Recommender":
 
 
 def _write(
-    model: "graphcf.Recommender",
+    model: graphcf.Recommender,
     tables: Iterable[Any],
     options: Namespace,
     is_private: bool = False,
 ) -> None:
-    from graphcf.serve.tables import with_names, write_tables
-
     if options.names:
         tables = with_names(tables, model.display_names(options.names))
     write_tables(tables, options.out, is_private)

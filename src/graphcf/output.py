@@ -41,7 +41,7 @@ def private(draft: Path) -> Path:
 
 def write_text(target: Path, text: str) -> None:
     with atomic(target) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_text(text, newline="")
 
 
 def inert(text: str) -> str:

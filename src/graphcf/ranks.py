@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Any, Self
 
+lazy from torch import distributed
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -38,8 +40,6 @@ class Ranks:
     @classmethod
     def connected(cls) -> Self:
         """The ranks of torch's process group, or this process alone before there is one."""
-        import torch.distributed as distributed
-
         if distributed.is_available() and distributed.is_initialized():
             return cls(distributed.get_rank(), distributed.get_world_size())
         return cls()
@@ -70,7 +70,5 @@ class Ranks:
         """Every rank's value, on every rank."""
         values = [value] * self.count
         if self.count > 1:
-            import torch.distributed as distributed
-
             distributed.all_gather_object(values, value)
         return values

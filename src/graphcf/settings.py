@@ -1,6 +1,7 @@
 """Classes whose annotated attributes are checked keyword arguments."""
 
 import sys
+from annotationlib import Format, get_annotations
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -31,15 +32,16 @@ def checked(name: str, value: Any, kind: Any) -> Any:
         raise UserError(f"{name} is {value!r}, but should be {' or '.join(rules)}.") from None
 
 
-def _evaluated(annotation: str, owner: type) -> Any:
-    """`from __future__ import annotations` leaves texts, which only their own module can read."""
+def _evaluated(annotation: Any, owner: type) -> Any:
+    """With its texts and forward references resolved. A type that only checkers import is Any."""
+    if "ClassVar" in str(annotation):
+        return ClassVar
     holder = SimpleNamespace(__annotations__={"value": annotation})
     names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
     try:
         return get_type_hints(holder, names, include_extras=True)["value"]
-    except (NameError, TypeError):
-        # A ClassVar, which is no setting, or a name that only type checkers import.
-        return annotation if "ClassVar" in annotation else Any
+    except NameError:
+        return Any
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -53,14 +55,15 @@ class Configurable:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        inherited, own = getattr(cls, "__dataclass_fields__", {}), cls.__annotations__
+        inherited = getattr(cls, "__dataclass_fields__", {})
+        declared = get_annotations(cls, format=Format.FORWARDREF)
+        own = {name: _evaluated(annotation, cls) for name, annotation in declared.items()}
         for name in inherited.keys() & vars(cls).keys() - own.keys():
             own[name] = inherited[name].type  # Without it, the new default would be ignored.
-        for name, annotation in own.items():
+        for name in own:
             if isinstance(value := vars(cls).get(name), Configurable):  # Models must not share it.
                 setattr(cls, name, field(default_factory=partial(deepcopy, value)))
-            if isinstance(annotation, str):
-                own[name] = _evaluated(annotation, cls)
+        cls.__annotations__ = own
         dataclass(cls, kw_only=True, eq=False, repr=False)
 
     def __new__(cls, *_: Any, **__: Any) -> Self:

@@ -105,7 +105,7 @@ def test_an_own_config_with_a_built_in_name_is_refused():
         cli("train")
 
 
-def test_a_failing_job_costs_no_other_and_a_rerun_skips_the_finished(shop, capsys):
+def test_a_failing_job_costs_no_other_and_a_rerun_skips_the_finished(shop, capsys, blank_figures):
     sweep = ["train", "-m", *quick("log.csv,late.csv", "lightgcn,ease"), "report.write=true"]
     Path("log.csv").write_bytes(shop.read_bytes())
     with pytest.raises(SystemExit, match="2 of 4 jobs failed"):
@@ -125,7 +125,7 @@ def test_a_failing_job_costs_no_other_and_a_rerun_skips_the_finished(shop, capsy
 
 
 @pytest.mark.parametrize("launcher", ["cores", "submitit_local"])
-def test_launchers(launcher, shop):
+def test_launchers(launcher, shop, warm):
     done = spawn("train", "-m", *quick(shop, "lightgcn,ncl"), f"hydra/launcher={launcher}")
     assert done.returncode == 0, done.stderr
     results = {
@@ -216,7 +216,7 @@ def test_tuning_resumes_and_its_best_file_trains_to_the_same_score(shop, capsys)
 @pytest.mark.parametrize(
     "file", sorted((ROOT / "conf/experiment/study").glob("*.yaml")), ids=lambda file: file.stem
 )
-def test_every_study_ends_in_a_report(file, shop):
+def test_every_study_ends_in_a_report(file, shop, blank_figures):
     cli(
         "train",
         f"experiment=study/{file.stem}",
@@ -254,3 +254,37 @@ def test_ones_own_files_come_before_a_models_length():
     Path("conf/model/heir.yaml").write_text("defaults: [ncl]")
     config, _ = compose(["model=heir", "trainer=mine"])
     assert (config["trainer"]["max_epochs"], config["data"]["steps_per_epoch"]) == (7, 10)
+
+
+def test_hydras_own_help_is_shown(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli("train", "--hydra-help")
+    assert "--multirun" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("command", "line", "offers"),
+    [
+        ([], "graphcf train data=yelp model=n", "model=navip model=ncl"),
+        ([], "graphcf train model=ncl model.temp", "model.temperature="),
+        ([], "graphcf recommend mo", ""),
+        (["train"], "python train.py data=ml1", "data=ml100k data=ml1m"),
+    ],
+)
+def test_the_shell_completes_settings(command, line, offers, monkeypatch, capsys):
+    monkeypatch.setenv("COMP_LINE", line)
+    cli(*command, "-sc", "query=bash")
+    assert capsys.readouterr().out.split() == offers.split()
+
+
+def test_bad_input_is_named_where_a_held_lock_cannot_be_deleted(monkeypatch):
+    unlink = Path.unlink
+
+    def as_on_windows(path, **options):
+        if path.name == ".lock":
+            raise PermissionError(13, "The file is in use", str(path))
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "unlink", as_on_windows)
+    with pytest.raises(SystemExit, match="No file matches"):
+        train("data=file", "data.path=missing.csv")

@@ -85,6 +85,18 @@ def test_kernels_run_uncached_where_no_cache_can_be_kept(is_full, shop):
     assert (done.stdout, done.stderr) == ("10\n", "") and not list(Path().rglob("*.nbc"))
 
 
+def test_a_kernel_is_compiled_anew_after_an_edit_to_a_file_that_it_calls_into():
+    shutil.copytree(ROOT / "src/graphcf/kernels", "kernels", ignore=lambda *_: ["__pycache__"])
+    Path("kernels/outer.py").write_text(
+        "from kernels.compiling import kernel\nfrom kernels.inner import inner\n"
+        "@kernel()\ndef outer():\n    return inner()\n"
+    )
+    for value in (1, 22):
+        Path("kernels/inner.py").write_text(f"import numba\ninner = numba.njit(lambda: {value})")
+        assert python("from kernels.outer import outer; print(outer())").stdout == f"{value}\n"
+    assert list(Path().rglob("*.nbc"))
+
+
 @pytest.mark.parametrize(
     ("line", "folder", "files"),
     [
@@ -109,7 +121,7 @@ def test_a_control_groups_limit_is_seen(line, folder, files, monkeypatch):
 
 
 @linux
-def test_ulimit_is_seen():
+def test_ulimit_is_seen(warm):
     write_csv("log.csv", ((n, n) for n in range(34_000)))
     program = f"""
 import psutil, resource, graphcf.cli, graphcf.experiment.job

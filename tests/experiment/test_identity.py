@@ -53,7 +53,7 @@ def edit(monkeypatch):
     forget()
 
 
-def test_edited_code_is_neither_reused_nor_pooled(shop, edit):
+def test_edited_code_is_neither_reused_nor_pooled(shop, edit, blank_figures):
     sweep = ["train", "-m", *quick(shop, "mine", 1), "hydra.sweep.dir=runs", "report.write=true"]
     cli(*sweep, "seed=0,1")
     edit(2)

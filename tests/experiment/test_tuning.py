@@ -14,7 +14,7 @@ def own_model(step):
     Path("tuned_own.py").write_text(f"{MINE}    training_step = {step}\n")
 
 
-def test_equal_searches_then_seeds_then_the_report_and_it_resumes(shop, capsys):
+def test_equal_searches_then_seeds_then_the_report_and_it_resumes(shop, capsys, blank_figures):
     own_model("LightGCN.training_step")
     command = ["tune", *quick(shop, "mine,ncl,popularity", 2), "--trials", 3, "--seeds", 2]
     cli(*command, "--out", "all")
@@ -39,7 +39,7 @@ def test_equal_searches_then_seeds_then_the_report_and_it_resumes(shop, capsys):
     assert result(second)["test"] == before != result(first)["test"]
 
 
-def test_under_a_launcher_a_failing_model_costs_no_other(shop):
+def test_under_a_launcher_a_failing_model_costs_no_other(shop, warm):
     own_model("lambda self, batch: 1 / 0")
     arguments = [*quick(shop, "mine,ease", 1), "hydra/launcher=cores", "hydra.launcher.n_jobs=2"]
     done = spawn("tune", *arguments, "--trials", 2, "--seeds", 2, "--out", "all")

@@ -47,6 +47,29 @@ def test_annotations_may_be_texts():
             Own(**wrong)
 
 
+UNQUOTED = """
+from typing import TYPE_CHECKING, ClassVar
+from graphcf.models import LightGCN
+lazy from graphcf.settings import Positive
+if TYPE_CHECKING:
+    from decimal import Context
+
+class Own(LightGCN):
+    context: Context | None = None
+    contexts: list[Context] = ()
+    shared: ClassVar[Context]
+    margin: Positive = 1
+"""
+
+
+def test_an_unquoted_annotation_may_exist_only_for_type_checkers():
+    Path("unquoted.py").write_text(UNQUOTED)
+    own = ["model._target_=unquoted.Own", "model=lightgcn", "trainer.max_epochs=1"]
+    assert result(train(*own, "+model.context=3"))["model"] == "Own"
+    with pytest.raises(SystemExit, match="greater than 0"):
+        train(*own, "+model.margin=0", run="wrong")
+
+
 def test_own_negatives_are_used_and_checked():
     class First(LightGCN):
         offset: int = 0

@@ -37,7 +37,7 @@ def test_the_leading_space_of_a_larger_matrix(shape, power):
 
 
 def test_a_large_matrix_of_low_rank():
-    matrix = degree_scaled(csr_array(block_diag([np.ones((100, 70))] * 3)))
+    matrix = degree_scaled(csr_array(block_diag([csr_array(np.ones((100, 70)))] * 3)))
     _, values, right = top_singular(matrix, 8)
     assert values == pytest.approx([1, 1, 1], abs=1e-4)
     assert right.T @ right == pytest.approx(np.eye(3), abs=1e-4)

@@ -47,10 +47,12 @@ def test_off_the_cpu_negatives_come_from_31_bits(shop, monkeypatch):
 
 @pytest.fixture
 def dead_gpus(monkeypatch):
-    """This torch cannot start CUDA, as with an old driver. It is told that it sees two cards."""
+    """As with an old driver: the system lists two cards, and torch cannot start CUDA."""
     if torch.cuda.is_available():
         pytest.skip("CUDA works here")
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "_is_compiled", lambda: True)
+    monkeypatch.setattr(torch.cuda, "_device_count_nvml", lambda: 2)
+    assert torch.cuda.is_available()
     hardware._say_once.cache_clear()
 
 
@@ -59,6 +61,11 @@ def test_a_gpu_that_cannot_start_costs_a_note(shop, dead_gpus, devices, capsys):
     run = train(*quick(shop), f"trainer.devices={devices}")
     assert (result(run)["device"], result(run)["ranks"]) == ("cpu", 1)
     assert capsys.readouterr().err.count("The GPU cannot be used") == 1
+
+
+def test_such_a_gpu_does_not_disturb_a_job_that_asks_for_the_cpu(shop, dead_gpus):
+    assert result(train(*quick(shop), "trainer=cpu"))["steps"] == 12
+    assert torch.cuda.is_available()
 
 
 def test_such_a_gpu_is_refused_if_it_was_asked_for(shop, dead_gpus):
@@ -75,7 +82,7 @@ def test_validation_makes_no_scorer_on_the_host(shop, monkeypatch):
 
 def test_the_svd_and_filters_agree_with_the_hosts():
     cells = np.random.default_rng(0).random((400, 90)) < np.geomspace(0.5, 0.02, 90)
-    matrix = csr_array(block_diag([csr_array(cells), np.ones((3, 2), bool)]))
+    matrix = csr_array(block_diag([csr_array(cells), csr_array(np.ones((3, 2), bool))]))
     host, other = (top_singular(degree_scaled(matrix), 8, **x) for x in ({}, {"arrays": TORCH}))
     np.testing.assert_allclose(other.values, host.values, atol=1e-4)
     np.testing.assert_allclose(other.right @ other.right.T, host.right @ host.right.T, atol=2e-3)

@@ -27,6 +27,8 @@ from graphcf.nn import Encoder
 from graphcf.training import ColumnShards
 from graphcf.training.hardware import placement
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 
 
@@ -156,6 +158,7 @@ def test_what_cannot_be_split_falls_back_with_a_note(model, settings, note, capl
     strategy = placement(trainer, model, None)["strategy"]
     assert isinstance(strategy, ColumnShards) == (note is None)
     assert note in caplog.text if note else not caplog.text
+    assert note is None or strategy._ddp_kwargs == {"forward_sync_buffers": False}
 
 
 RECORDING = """

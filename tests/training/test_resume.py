@@ -1,13 +1,15 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
-from helpers import COMMAND, METHODS, cli, quick, read_csv, result, spawn, train, weights, write_csv
+from helpers import METHODS, cli, quick, read_csv, result, spawn, train, weights, write_csv
 from kill_and_resume import check
 
 from graphcf.runs.locks import locked
@@ -121,7 +123,7 @@ def test_a_damaged_or_newer_checkpoint_is_refused(stopped):
         cli("train", "resume=run")
 
 
-def test_a_full_disk_is_an_error_and_keeps_the_last_checkpoint(stopped):
+def test_a_full_disk_is_an_error_and_keeps_the_last_checkpoint(stopped, warm):
     import resource
 
     before = stopped.read_bytes()
@@ -141,26 +143,22 @@ def test_a_folder_that_cannot_be_made_is_an_error():
 
 
 @pytest.mark.parametrize(
-    ("stop", "devices"), [(signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGTERM, 2)]
+    ("stop", "devices", "options"),
+    [(signal.SIGINT, 1, []), (signal.SIGTERM, 1, ["-X", "cold"]), (signal.SIGTERM, 2, [])],
 )
-def test_a_signal_ends_the_job_and_says_how_to_resume(stop, devices, shop):
-    import psutil
-
-    arguments = [
-        *quick(shop, epochs=100_000),
-        f"trainer.devices={devices}",
-        "trainer.accelerator=cpu",
-    ]
-    with subprocess.Popen(
-        [*COMMAND, "train", *arguments, "hydra.run.dir=run"], stderr=subprocess.PIPE, text=True
-    ) as job:
+def test_a_signal_ends_the_job_and_says_how_to_resume(stop, devices, options, shop, warm):
+    command = [sys.executable, *options, "-m", "graphcf", "train", *quick(shop, epochs=100_000)]
+    command += [f"trainer.devices={devices}", "trainer=cpu", "hydra.run.dir=run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         while job.poll() is None and not Path("run/metrics.csv").exists():
             time.sleep(0.05)
-        ranks = psutil.Process(job.pid).children()
+        family = [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == os.getcwd()]  # noqa: PTH109
+        others = {each for each in family if each.pid not in (job.pid, os.getpid())}
         os.kill(job.pid, stop)
         message = job.communicate(timeout=60)[1]
     assert job.returncode == 128 + stop and "resume=" in message and "Traceback" not in message
-    assert not any(rank.is_running() for rank in ranks)
+    # A cold job on one device has no other process. A warm one has a stand-in for each.
+    assert (not others) == bool(options) and not psutil.wait_procs(others, timeout=5)[1]
 
 
 def test_checkpoints_take_a_small_share_of_the_time(monkeypatch):
@@ -181,6 +179,6 @@ def test_checkpoints_take_a_small_share_of_the_time(monkeypatch):
     assert (writes[0], writes[-1]) == (0, 999) and 0.02 < 0.5 * len(writes) / clock[0] < 0.06
 
 
-def test_kill_9(tmp_path):
+def test_kill_9(tmp_path, warm):
     check("ncl", kills=1, epochs=12, folder=tmp_path)
     assert result(tmp_path / "killed1")["test"] == result(tmp_path / "unbroken")["test"]

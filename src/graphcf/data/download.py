@@ -9,6 +9,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import platformdirs
+lazy import pooch
 
 from graphcf.errors import UserError
 from graphcf.output import atomic
@@ -39,8 +40,6 @@ class Download:
         return paths
 
     def _fetch(self, scratch: Path, folder: Path) -> Path:
-        import pooch
-
         pooch.get_logger().setLevel(logging.WARNING)
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=20)
         try:

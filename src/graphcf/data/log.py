@@ -34,12 +34,12 @@ class Log:
     quantities: NDArray[np.float32] | None = None
     rating_column: str | None = None
     time_column: str | None = None
-    unusable: "Log | None" = None
+    unusable: Log | None = None
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_numbers(cls, users: NDArray, items: NDArray, **columns: NDArray) -> "Log":
+    def from_numbers(cls, users: NDArray, items: NDArray, **columns: NDArray) -> Log:
         """Build a log from integer ids."""
         user_codes, user_ids = _encode(users)
         item_codes, item_ids = _encode(items)

@@ -43,7 +43,7 @@ class Pairs:
     unwanted: csr_array | None = None
 
     @classmethod
-    def from_logs(cls, logs: dict[int, Log]) -> "Pairs":
+    def from_logs(cls, logs: dict[int, Log]) -> Pairs:
         """Put the rows of each part's log on common ids."""
         # Unusable rows go last, and only into the history.
         each = [*logs.values(), *(log.unusable for log in logs.values() if log.unusable)]
@@ -65,13 +65,13 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.users)
 
-    def __getitem__(self, rows: NDArray) -> "Pairs":
+    def __getitem__(self, rows: NDArray) -> Pairs:
         columns: dict[str, Any] = {
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }
         return replace(self, **columns)
 
-    def liked(self, rows: NDArray[np.bool_]) -> "Pairs":
+    def liked(self, rows: NDArray[np.bool_]) -> Pairs:
         """These rows. A pair that has none of them is unwanted."""
         shape = self.history.shape
         kept, left = (incidence(self.users[m], self.items[m], shape) for m in (rows, ~rows))
@@ -86,7 +86,7 @@ class Pairs:
         users, items = (int(np.count_nonzero(np.bincount(x))) for x in (self.users, self.items))
         return users, items, len(self)
 
-    def merged(self, apart: NDArray | None = None) -> "Pairs":
+    def merged(self, apart: NDArray | None = None) -> Pairs:
         """One row for each pair, or for each pair and value of `apart`, sorted.
 
         Repeats keep the first part and time, and the top propensity.
@@ -107,17 +107,17 @@ class Pairs:
         users, items = self.users[order[firsts]], self.items[order[firsts]]
         return replace(self, users=users, items=items, ratings=None, quantities=None, **columns)
 
-    def visits(self) -> "Pairs":
+    def visits(self) -> Pairs:
         """One row for each day on which a pair was chosen. Without days, each row is a visit."""
         if self.days is not None:
             return self.merged(self.days)
         return self.merged(np.argsort(np.argsort(self.parts, kind="stable")))
 
-    def among(self, other: "Pairs") -> "Pairs":
+    def among(self, other: Pairs) -> Pairs:
         """The rows whose user and item both occur there."""
         return self[np.isin(self.users, other.users) & np.isin(self.items, other.items)]
 
-    def core(self, per_user: int, per_item: int, once: bool = False) -> "Pairs":
+    def core(self, per_user: int, per_item: int, once: bool = False) -> Pairs:
         """Drop users and items with too few rows, until none is left or just `once`.
 
         Given validation and test parts do not count, so they cannot change what is trained on.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+lazy from scipy.io import loadmat
 
 from graphcf.data.demo import demo_shop
 from graphcf.data.download import Download, data_folder
@@ -76,8 +77,6 @@ def _citeulike(path: Path, **_: bool) -> dict[int, Log]:
 
 
 def _ciao(path: Path, **_: bool) -> dict[int, Log]:
-    from scipy.io import loadmat
-
     table = loadmat(path)["rating"].astype(int)
     return {TRAIN: Log.from_numbers(table[:, 0], table[:, 1], ratings=table[:, 3])}
 

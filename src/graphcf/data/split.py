@@ -54,8 +54,8 @@ class Split:
 
     @classmethod
     def from_pairs(
-        cls, pairs: Pairs, planted: NDArray | None = None, past: "Past | None" = None
-    ) -> "Split":
+        cls, pairs: Pairs, planted: NDArray | None = None, past: Past | None = None
+    ) -> Split:
         """`planted` marks the rows that are noise."""
         trained = pairs.parts == TRAIN
         user_order, user_count = _trained_first(pairs.users, trained, len(pairs.user_ids))

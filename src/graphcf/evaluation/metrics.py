@@ -136,7 +136,7 @@ def tail_items(degrees: NDArray) -> NDArray:
 def exposure(lists: NDArray, degrees: NDArray) -> dict[str, float]:
     """How the lists spread over a catalogue whose items have these training degrees."""
     shown = np.bincount(lists[lists >= 0], minlength=len(degrees))
-    shares, count = shown / max(shown.sum(), 1), len(degrees)
+    shares, count = shown / max(int(shown.sum()), 1), len(degrees)
     return {
         "coverage": float((shown > 0).mean()),
         "gini": float((np.sort(shares) * np.arange(1 - count, count, 2)).sum() / count),

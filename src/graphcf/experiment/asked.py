@@ -25,8 +25,8 @@ class ChosenFile:
     is_own: bool
 
     @classmethod
-    def read(cls, file: Path, group: str, is_own: bool) -> "ChosenFile":
-        text = file.read_text("utf-8")
+    def read(cls, file: Path, group: str, is_own: bool) -> ChosenFile:
+        text = file.read_text()
         content = cast(dict, OmegaConf.to_container(OmegaConf.create(text)))
         overrides = {
             key.removeprefix("override /"): choice
@@ -48,7 +48,7 @@ class Asked:
     files: dict[str, ChosenFile]
 
     @classmethod
-    def of(cls, hydra: Any) -> "Asked":
+    def of(cls, hydra: Any) -> Asked:
         """From the `hydra` part of a composed config."""
         choices, files = dict(hydra.runtime.choices), {}
         for group, choice in choices.items():

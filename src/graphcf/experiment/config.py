@@ -14,6 +14,7 @@ from typing import Any, cast
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig, OmegaConf
+lazy import torch
 
 from graphcf.errors import UserError
 from graphcf.experiment.arguments import explained, for_hydra, quoted
@@ -39,8 +40,6 @@ def _job_folder(overrides: Sequence[str], fixed: Sequence[str]) -> str:
 
 
 def _gpu_count() -> int:
-    import torch
-
     return max(torch.cuda.device_count(), 1)
 
 

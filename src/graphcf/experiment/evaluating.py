@@ -7,6 +7,7 @@ from typing import Any
 from graphcf.errors import UserError
 from graphcf.runs.folder import RunFolder
 from graphcf.serve.recommender import load
+lazy from graphcf.experiment.reopening import evaluate_own_test
 
 
 def evaluate(run: str | Path, source: Any = None, ks: Sequence[int] = ()) -> dict[str, Any]:
@@ -17,6 +18,4 @@ def evaluate(run: str | Path, source: Any = None, ks: Sequence[int] = ()) -> dic
         raise UserError(
             f"{run} is no run folder, so it has no test part. Give a file of later rows."
         )
-    from graphcf.experiment.reopening import evaluate_own_test  # This imports torch.
-
     return evaluate_own_test(run, ks)

@@ -53,7 +53,7 @@ def _run_ranks(folder: RunFolder, count: int) -> None:
     """Lightning would start ranks by running the whole command, and so the whole sweep, again."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    shared = {"OMP_NUM_THREADS": max((os.cpu_count() or 1) // count, 1), **os.environ}
+    shared = {"OMP_NUM_THREADS": max((os.process_cpu_count() or 1) // count, 1), **os.environ}
     shared |= {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": port,

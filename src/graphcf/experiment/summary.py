@@ -12,6 +12,7 @@ from rich.table import Column, Table
 
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.locks import is_busy
+lazy from graphcf.serve.recommender import load
 
 _COLUMNS = ("recall@10", "ndcg@10", "recall@20", "ndcg@20", "coverage@20")
 _MOST_EASE_ITEMS = 20_000  # 1.6 GB
@@ -151,13 +152,11 @@ def failure(job: RunFolder) -> str | None:
     if is_busy(job.path):
         return None
     if job.error_file.exists():
-        return job.error_file.read_text("utf-8")
+        return job.error_file.read_text()
     return None if job.is_finished else "It did not finish."
 
 
 def _show_example(console: Console, folder: Path) -> None:
-    from graphcf.serve.recommender import load
-
     recommender = load(folder)
     saved = recommender.saved
     bought = [saved.item_ids[item] for item in saved.history[[0]].indices]

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
+lazy import torch
 
 from graphcf.errors import UserError
 from graphcf.experiment.asked import Asked
@@ -24,14 +25,15 @@ from graphcf.runs.folder import RunFolder
 from graphcf.runs.locks import Busy
 from graphcf.runs.migration import Config
 from graphcf.terminal import Interrupted
+lazy from graphcf.experiment.job import run_job
+lazy from graphcf.experiment.stored import adopted, completed
+lazy from graphcf.experiment.summary import failure, show_jobs
+lazy from graphcf.reports import compare
 
 log = logging.getLogger(__name__)
 
 
 def run_sweep_job(config: Config, asked: Asked, folder: RunFolder) -> None:
-    from graphcf.experiment.job import run_job
-    from graphcf.experiment.stored import adopted, completed
-
     sweep, name = folder.path.parent, folder.path.name
     if config["logger"].get("group", "") is None:
         config["logger"]["group"] = sweep.name
@@ -73,8 +75,6 @@ def _roll(folder: str, sweep: str) -> Path:
 @contextmanager
 def own_gpu(config: Config, sweep: Path) -> Iterator[None]:
     """Under joblib, give a one-device job a GPU that no other job holds."""
-    import torch
-
     trainer, gpus = config["trainer"], torch.cuda.device_count()
     is_parallel = HydraConfig.initialized() and "joblib" in HydraConfig.get().launcher._target_
     if not (is_parallel and gpus and trainer["devices"] == 1 and trainer["accelerator"] != "cpu"):
@@ -96,14 +96,11 @@ class Summary(Callback):
         self.sweep = sweep
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        from graphcf.experiment.summary import failure, show_jobs
-        from graphcf.reports import compare
-
         if not Ranks.is_first():
             return
         folder, options = Path(config.hydra.sweep.dir), config.report
         roll = _roll(config.hydra.sweep.dir, self.sweep).glob("[!.]*")
-        jobs = [RunFolder(folder / file.read_text("utf-8")) for file in roll]
+        jobs = [RunFolder(folder / file.read_text()) for file in roll]
         if show_jobs(folder, jobs):
             out = folder / "report" if options.write else None
             compare([folder], options.baseline, out, list(options.metrics))

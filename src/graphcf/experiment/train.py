@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -30,6 +31,10 @@ from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.identity import differences, leaves
 from graphcf.runs.migration import Config
+lazy from graphcf.experiment.job import run_job
+lazy from graphcf.experiment.stored import adopted, completed, revived
+lazy from graphcf.experiment.summary import show_run
+lazy from graphcf.experiment.sweep import run_sweep_job
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +58,20 @@ def main(arguments: Sequence[str]) -> None:
     def task(composed: DictConfig) -> None:
         _task(composed, command)
 
+    if "--hydra-help" in flags:  # Hydra shows it without our config.
+        naming = []
     try:
         through_hydra(task, naming + settings + flags)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from error
+
+
+def complete(arguments: Sequence[str]) -> None:
+    """Hydra's shell completion, which expects the settings right after the program's name."""
+    line, is_train = re.subn(r"^\s*(\S+)\s+train\s", r"\1 ", os.environ.get("COMP_LINE", ""))
+    if is_train or not line:
+        os.environ["COMP_LINE"] = line
+        main(arguments)
 
 
 def _task(composed: DictConfig, command: str) -> None:
@@ -66,12 +81,8 @@ def _task(composed: DictConfig, command: str) -> None:
     asked, folder = Asked.of(runtime), RunFolder(Path(runtime.runtime.output_dir))
     try:
         if runtime.mode == RunMode.MULTIRUN:
-            from graphcf.experiment.sweep import run_sweep_job
-
             return run_sweep_job(resolved(composed, asked, command), asked, folder)
         config = resolved(composed, asked, command)
-        from graphcf.experiment.stored import adopted, completed
-
         config = completed(config)
         if folder.is_started:
             config = adopted(folder.config(), config, asked, folder.path, is_named=False)
@@ -97,8 +108,6 @@ def _import_quickly() -> None:
 def _resume(path: Path, overrides: list[str]) -> None:
     folder = RunFolder(path.absolute())
     stored = folder.config()
-    from graphcf.experiment.stored import completed, revived
-
     stored = revived(stored, folder.path)
     values = cast(Config, OmegaConf.to_container(OmegaConf.from_dotlist(overrides)))
     config = changed(stored, dict(leaves(values)))
@@ -113,9 +122,6 @@ def _resume(path: Path, overrides: list[str]) -> None:
 
 
 def _train(config: Config, folder: RunFolder) -> None:
-    from graphcf.experiment.job import run_job
-    from graphcf.experiment.summary import show_run
-
     try:
         run_job(config, folder)
     except terminal.Interrupted:

@@ -19,6 +19,7 @@ from graphcf.runs.folder import RunFolder
 from graphcf.runs.identity import separate
 from graphcf.runs.migration import Config
 from graphcf.settings import Count, checked
+lazy from graphcf.reports import compare
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +57,6 @@ def tune(
                 runs[run.path] = partial(_train, changed(config, {"seed": seed}), run, top)
     errors |= _each(runs, settings, top)
     if finished := [path for path in runs if path not in errors]:
-        from graphcf.reports import compare
-
         report = next(iter(plans.values()))[0]["report"]
         compare(finished, report["baseline"], top / "report", report["metrics"])
     if errors:
@@ -91,7 +90,7 @@ def _each(
         return {}
     files = {folder: RunFolder(folder).error_file for folder in jobs}
     launch([partial(_guarded, job, files[folder]) for folder, job in jobs.items()], settings, top)
-    return {folder: file.read_text("utf-8") for folder, file in files.items() if file.exists()}
+    return {folder: file.read_text() for folder, file in files.items() if file.exists()}
 
 
 def _guarded(job: Callable[[], None], error_file: Path) -> None:

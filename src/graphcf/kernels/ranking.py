@@ -22,7 +22,7 @@ class Ranking(NamedTuple):
     scores: NDArray[np.float32]
 
     @classmethod
-    def empty(cls, users: int, k: int) -> "Ranking":
+    def empty(cls, users: int, k: int) -> Ranking:
         return cls(np.full((users, k), -1, np.int32), np.full((users, k), -np.inf, np.float32))
 
     def cells(self, items: int) -> csr_array:

@@ -54,7 +54,7 @@ class NCL(QuickModel):
         self.warm = bool(self.prototype_weight) and self.current_epoch >= self.warm_up_epochs
         if self.warm:
             sides = self.graph.sides(self.encoder.layer_zero())
-            found = map(kmeans, sides, self.counts, [self.kmeans_rounds] * 2)
+            found = map(kmeans, sides, self.counts, [self.kmeans_rounds] * 2, strict=True)
             centroids, clusters = zip(*found, strict=True)
             self.centroids.copy_(self.trainer.strategy.broadcast(torch.cat(centroids).cpu()))
             self.clusters.copy_(self.trainer.strategy.broadcast(torch.cat(clusters).cpu()))

@@ -36,7 +36,7 @@ class Batch:
         return self.share(self.rows[3])
 
     @property
-    def whole(self) -> "Batch":
+    def whole(self) -> Batch:
         """All ranks' rows, for terms that compare rows with each other."""
         return Batch(self.rows)
 
@@ -44,13 +44,13 @@ class Batch:
         """This rank's part of something that all ranks hold."""
         return self.ranks.share(values)
 
-    def head(self, count: int) -> "Batch":
+    def head(self, count: int) -> Batch:
         return replace(self, rows=self.rows[:, :count])
 
-    def groups(self, most: int) -> list["Batch"]:
+    def groups(self, most: int) -> list[Batch]:
         """Nearly equal parts of at most this many rows."""
         parts = self.rows.tensor_split(-(-self.rows.shape[1] // most), dim=1)
         return [replace(self, rows=part) for part in parts]
 
-    def to(self, *where: Any, **how: Any) -> "Batch":
+    def to(self, *where: Any, **how: Any) -> Batch:
         return replace(self, rows=self.rows.to(*where, **how))

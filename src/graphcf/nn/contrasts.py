@@ -43,7 +43,7 @@ class Keys(NamedTuple):
     nodes: Tensor
 
     @classmethod
-    def draw(cls, graph: Graph, side: range, count: int | None) -> "Keys":
+    def draw(cls, graph: Graph, side: range, count: int | None) -> Keys:
         """`count` nodes, or all if it is None or the side has no more. All ranks draw the same."""
         ends, device = (side.start, side.stop), graph.left.device
         if count is None or count >= len(side):

@@ -6,13 +6,11 @@ whole and the same on every rank: the batch, dot products, gathered rows and the
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
-
-if TYPE_CHECKING:
-    from torch.distributed.device_mesh import DeviceMesh
+lazy from torch.distributed.device_mesh import DeviceMesh
 
 _OWN = "own_columns"
 
@@ -36,7 +34,7 @@ class Columns:
     """How a table of `width` columns is dealt out. Without a `mesh`, this process has them all."""
 
     width: int
-    mesh: "DeviceMesh | None" = None
+    mesh: DeviceMesh | None = None
 
     @classmethod
     def of(cls, x: Tensor) -> tuple[Self, Tensor]:

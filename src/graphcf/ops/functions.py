@@ -126,7 +126,7 @@ class _Products(NamedTuple):
     last: Callable[..., Tensor]
 
     @classmethod
-    def of(cls, x: Tensor) -> "_Products":
+    def of(cls, x: Tensor) -> _Products:
         """In training, a backend may round the layers to bfloat16. Scores never come from those."""
         ops = backend(x)
         if torch.is_grad_enabled() and x.requires_grad and hasattr(ops, "training_products"):

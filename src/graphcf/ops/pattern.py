@@ -38,7 +38,7 @@ class Pattern(nn.Module):
             self.register_buffer("_rows", rows, persistent=False)
         return self.get_buffer("_rows")
 
-    def with_edges(self, left: Tensor, right: Tensor) -> "Pattern":
+    def with_edges(self, left: Tensor, right: Tensor) -> Pattern:
         """A larger pattern, whose last edges are these."""
         return Pattern(torch.cat([self.left, left]), torch.cat([self.right, right]), self.nodes)
 

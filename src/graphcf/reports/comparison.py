@@ -12,6 +12,7 @@ from graphcf.reports.printing import print_tables
 from graphcf.reports.spreadsheet import to_csv
 from graphcf.reports.table import build_table
 from graphcf.runs.finished import find_runs
+lazy from graphcf.reports.page import write_report
 
 
 def compare(
@@ -38,9 +39,6 @@ def compare(
     print_tables(tables, remarks)
 
     if out is not None:
-        # matplotlib and Jinja2 are slow to import, and only the report needs them.
-        from graphcf.reports.page import write_report
-
         out = Path(out)
         write_text(out / "table.csv", to_csv(tables))
         write_text(out / "table.tex", to_latex(tables))

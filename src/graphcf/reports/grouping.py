@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from graphcf.reports.labels import in_order, labels, place_of, short_labels
 from graphcf.runs.finished import Run
 from graphcf.runs.identity import Settings
 
-Item = TypeVar("Item")
-
 
 @dataclass(frozen=True)
 class Score:
@@ -21,7 +18,7 @@ class Score:
     deviation: float | None  # None for a single seed
 
     @classmethod
-    def over(cls, values: list[float]) -> "Score":
+    def over(cls, values: list[float]) -> Score:
         deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
         return cls(float(np.mean(values)), deviation)
 
@@ -81,7 +78,7 @@ class Leaderboard:
         return "Test" if self.part == "test" else "Validation"
 
 
-def gather(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def gather[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -123,7 +120,7 @@ def _rows(runs: list[Run]) -> list[Row]:
     groups = sorted((groups[index] for index in order), key=lambda runs: place_of(runs[0].model))
     variants = [(first.model, first.settings) for first, *_ in groups]
     seeds = map(_newest_of_each_seed, groups)
-    return list(map(Row, labels(variants), short_labels(variants), seeds))
+    return list(map(Row, labels(variants), short_labels(variants), seeds, strict=True))
 
 
 def _newest_of_each_seed(runs: list[Run]) -> list[Run]:

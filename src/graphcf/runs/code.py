@@ -66,7 +66,7 @@ def _source(module: ModuleType) -> bytes:
             source = Path(module.__file__ or "").read_bytes().replace(b"\r\n", b"\n")
             setattr(module, _SNAPSHOT, (module.__spec__, source))
         return source
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         return f"# This code had no file, so it equals no other: {secrets.token_hex(8)}\n".encode()
 
 

@@ -45,7 +45,7 @@ class Run:
         path = self.folder.curves_file
         if not path.exists():
             return {}
-        with reading(path), path.open(encoding="utf-8", newline="") as stream:
+        with reading(path), path.open(newline="") as stream:
             lines = csv.DictReader(stream)
             return {int(line["epoch"]): float(line[column]) for line in lines if line.get(column)}
 

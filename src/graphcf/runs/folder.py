@@ -5,7 +5,7 @@ import json
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -118,8 +118,10 @@ class RunFolder:
                 if is_new and not self._has_products():
                     if code:
                         shutil.rmtree(self.code)
-                    for name in (self.config_file.name, OWNER, FIRST_RANK):
-                        (self.path / name).unlink(missing_ok=True)
+                    self.config_file.unlink(missing_ok=True)
+                    for name in (OWNER, FIRST_RANK):
+                        with suppress(OSError):  # Windows deletes a lock only as it is released.
+                            (self.path / name).unlink()
                 raise
 
     def _require_same_job(self, stored: Config, config: Config) -> None:

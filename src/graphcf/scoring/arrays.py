@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+lazy from scipy.linalg import lapack
 
 from graphcf.kernels import dense, ranking
 from graphcf.kernels.asinh import scaled_asinh
@@ -59,8 +60,6 @@ class Arrays:
 
     def inverse(self, matrix: NDArray) -> NDArray | None:
         """Of a symmetric matrix, in its place. None unless it is positive definite."""
-        from scipy.linalg import lapack
-
         # LAPACK inverts the transposed view in place, and fills only our lower triangle.
         if (
             lapack.spotrf(matrix.T, overwrite_a=True)[1]

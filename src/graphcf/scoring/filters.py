@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from graphcf.kernels.ranking import top_of_cells
 from graphcf.scoring.arrays import Array
@@ -62,7 +63,7 @@ class FilterScorer(Scorer):
         self.arrays.for_users(fill, len(offered), self.train.shape[1])
         return found
 
-    def without_identity(self) -> "FilterScorer":
+    def without_identity(self) -> FilterScorer:
         """The same scores for new items, without the constant that marks a user's own."""
         rest = list(self.coefficients[1:])
         return replace(self, coefficients=[-sum(rest), *rest])
@@ -82,8 +83,6 @@ class FilterScorer(Scorer):
     @cached_property
     def _islands(self) -> NDArray:
         """Each item's connected component. The largest is number 0."""
-        from scipy.sparse.csgraph import connected_components
-
         (users, items), train = self.train.shape, self.train
         starts = np.pad(train.indptr, (0, items), "edge")
         graph = csr_array((train.data, train.indices + users, starts), (users + items,) * 2)
@@ -116,7 +115,7 @@ class FilterScorer(Scorer):
         return newer
 
     @cached_property
-    def _transposed(self) -> "FilterScorer":
+    def _transposed(self) -> FilterScorer:
         other = replace(self, degree_power=-self.degree_power, basis_power=-self.basis_power)
         vars(other).update(arrays=self.arrays, _gram=self._gram, _islands=self._islands)
         return other

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from graphcf.kernels.ranking import Ranking, top_of_cells
 from graphcf.scoring.arrays import HOST, Arrays
 from graphcf.scoring.rows import one_each, rows_of
+lazy from graphcf.scoring.dots import most_popular
 
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
@@ -25,7 +26,7 @@ class Queries(NamedTuple):
     added: csr_array | None = None
     moments: NDArray | None = None
 
-    def block(self, rows: slice | NDArray) -> "Queries":
+    def block(self, rows: slice | NDArray) -> Queries:
         added, moments = (None if each is None else each[rows] for each in self[1:])
         return Queries(self.users[rows], added, moments)
 
@@ -51,7 +52,7 @@ class Scorer:
     wherever it has been imported.
     """
 
-    kinds: ClassVar[dict[str, type["Scorer"]]] = {}
+    kinds: ClassVar[dict[str, type[Scorer]]] = {}
     kind: ClassVar[str]
     arrays: ClassVar[Arrays] = HOST  # A copy from `on` has its own.
     portable: ClassVar[bool] = False  # whether the class is written in terms of `arrays`
@@ -126,10 +127,8 @@ class Scorer:
     def _tie_breaks(self) -> NDArray:
         return np.float32(_NO_EVIDENCE) * self.item_degrees / (self.item_degrees.max() + 1)
 
-    def best_sellers(self) -> "Scorer":
+    def best_sellers(self) -> Scorer:
         """For users of whom nothing is known."""
-        from graphcf.scoring.dots import most_popular  # which is a Scorer itself
-
         return most_popular(self.train)
 
     def vectors(self) -> Vectors | None:

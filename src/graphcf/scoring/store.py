@@ -66,7 +66,7 @@ class SavedModel:
         return (folder / "manifest.json").exists()
 
     @classmethod
-    def read(cls, folder: Path) -> "SavedModel":
+    def read(cls, folder: Path) -> SavedModel:
         """If a new model is published meanwhile, and the old one's files go, read the new one."""
         while True:
             before = cls.version(folder)
@@ -85,7 +85,7 @@ class SavedModel:
         return ""
 
     @classmethod
-    def _read(cls, folder: Path) -> "SavedModel":
+    def _read(cls, folder: Path) -> SavedModel:
         try:
             manifest = json.loads((folder / "manifest.json").read_bytes())
             if manifest["format"] > FORMAT:

@@ -39,7 +39,7 @@ def read_history(
     if isinstance(source, Mapping):
         baskets = [texts_of(basket) for basket in source.values()]
         names, sizes = texts_of(list(source)), [len(basket) for basket in baskets]
-        rows = np.repeat(np.arange(len(names)), sizes)
+        rows: np.ndarray = np.repeat(np.arange(len(names)), sizes)
         columns = items.rows(item for basket in baskets for item in basket)
         is_wanted = np.ones(len(rows), bool)
     else:

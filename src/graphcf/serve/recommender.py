@@ -27,6 +27,8 @@ from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.store import SavedModel
 from graphcf.serve.history import History, read_history
 from graphcf.serve.offers import offer_bias
+lazy from graphcf.serve.audience import chances
+lazy from graphcf.serve.later import evaluate_later
 
 log = logging.getLogger(__name__)
 
@@ -131,8 +133,6 @@ class Recommender:
 
     def audience(self, item: str | int, k: int = 100) -> pa.Table:
         """Columns rank, user and score, for the users who are likeliest to choose an item next."""
-        from graphcf.serve.audience import chances
-
         (row,), barred = self._item_rows([item]), self._barred[: self._trained_users]
         scores = chances(self.saved.scorer, row, barred)
         have_it = csr_array(barred[:, [row]].T)
@@ -144,8 +144,6 @@ class Recommender:
 
     def evaluate(self, source: Any, ks: Sequence[int] = ()) -> dict[str, Any]:
         """Scores on rows that came after training, beside the baselines', also at more cutoffs."""
-        from graphcf.serve.later import evaluate_later
-
         return evaluate_later(self.saved, self.reading, self._barred, source, ks)
 
     def knows(self, item: str | int) -> bool:

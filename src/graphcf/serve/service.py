@@ -9,7 +9,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import pyarrow as pa
 from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, model_validator
@@ -73,9 +73,6 @@ class _Posted(_Fields):
         options = self.model_dump(include={"allow", "block", "include_seen", "explain"})
         options |= {name: {user: ids} for name, ids in own.items() if ids is not None}
         return model.recommend([user], self.k, **options)
-
-
-Parsed = TypeVar("Parsed", bound=_Fields)
 
 
 def service(folder: str | Path, token: str | None = None) -> FastAPI:
@@ -177,7 +174,7 @@ async def _body(request: Request) -> bytes:
     return body
 
 
-def _parsed(kind: type[Parsed], given: bytes | dict[str, str]) -> Parsed:
+def _parsed[Parsed: _Fields](kind: type[Parsed], given: bytes | dict[str, str]) -> Parsed:
     try:
         if isinstance(given, bytes):
             return kind.model_validate_json(given)

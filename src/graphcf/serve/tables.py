@@ -8,6 +8,7 @@ from typing import TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow.parquet import ParquetWriter
 
 from graphcf.errors import UserError
 from graphcf.output import FORMULA_MARKS, atomic, inert, private
@@ -38,11 +39,9 @@ def write_tables(tables: Iterable[pa.Table], out: Path | None, is_private: bool 
         if is_private:
             private(draft)
         if out.suffix.lower() == ".csv":
-            with draft.open("w", encoding="utf-8", newline="") as stream:
+            with draft.open("w", newline="") as stream:
                 _write_csv(tables, first.schema, stream)
         else:
-            from pyarrow.parquet import ParquetWriter
-
             with ParquetWriter(draft, first.schema) as writer:
                 for table in tables:
                     writer.write_table(table)

@@ -113,7 +113,11 @@ class CapturedSteps(SingleDeviceStrategy):
     def _begin_epoch(self, model: Any) -> None:
         before, self.state, self.epoch = self.state, _state_of(model), model.current_epoch
         steps = model.trainer.num_training_batches
-        if self.known and len(before) == len(self.state) and all(map(_same, before, self.state)):
+        if (
+            self.known
+            and len(before) == len(self.state)
+            and all(map(_same, before, self.state, strict=True))
+        ):
             steps *= model.trainer.max_epochs - self.epoch
         else:
             self.replay = None

@@ -63,13 +63,13 @@ class DataModule(Dataset, LightningDataModule):
         )
         return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, ranks, own)
 
-    def val_dataloader(self) -> "OneBatch | list[DataLoader]":
+    def val_dataloader(self) -> OneBatch | list[DataLoader]:
         return self._loader("valid", self.valid_users)
 
-    def test_dataloader(self) -> "OneBatch | list[DataLoader]":
+    def test_dataloader(self) -> OneBatch | list[DataLoader]:
         return self._loader("test", self.test_users)
 
-    def _loader(self, part: Literal["valid", "test"], most: int | None) -> "OneBatch | list":
+    def _loader(self, part: Literal["valid", "test"], most: int | None) -> OneBatch | list:
         if not getattr(self.parts, part).nnz:
             return []
         return OneBatch(Holdout(self.parts, part, most, self.metrics))

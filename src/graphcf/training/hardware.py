@@ -82,7 +82,7 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
             note = "The table cannot be split by columns, since %s. Every rank propagates it (DDP)."
             log.warning(note, _obstacle(trainer, model))
         # The graph is a buffer, which DDP would otherwise send at every step.
-        strategy = DDPStrategy(broadcast_buffers=False) if named in (None, "ddp") else named
+        strategy = DDPStrategy(forward_sync_buffers=False) if named in (None, "ddp") else named
         return {"strategy": strategy, "plugins": []}
     alone: dict[str, Any] = {"plugins": [LightningEnvironment()]}
     if named not in (None, "ddp"):
@@ -114,9 +114,29 @@ def _obstacle(trainer: dict[str, Any], model: Any) -> str | None:
 
 
 @contextmanager
+def without_idle_gpus(trainer: dict[str, Any]) -> Iterator[None]:
+    """Keep a job on the CPU from starting CUDA, which fails on a card that cannot start.
+
+    Adam and Lightning start it whenever `is_available`, and that only counts the cards.
+    """
+    is_available = torch.cuda.is_available
+    if trainer["accelerator"] == "cpu" and not _has_working_gpu():
+        torch.cuda.is_available = lambda: False
+    try:
+        yield
+    finally:
+        torch.cuda.is_available = is_available
+
+
+def _has_working_gpu() -> bool:
+    """Whether the caller is using one. A failed start can leave CUDA marked as initialised."""
+    return torch.cuda.is_initialized() and not _fault_of(torch.device("cuda"))
+
+
+@contextmanager
 def seeded(seed: int, trainer: dict[str, Any]) -> Iterator[None]:
     """Seed torch's generators, and afterwards give the caller back their own."""
-    uses_cuda = trainer["accelerator"] == "cuda" or torch.cuda.is_initialized()
+    uses_cuda = trainer["accelerator"] == "cuda" or _has_working_gpu()
     with torch.random.fork_rng(range(torch.cuda.device_count() if uses_cuda else 0)):
         torch.manual_seed(seed)
         yield

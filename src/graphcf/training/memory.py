@@ -25,6 +25,7 @@ _CGROUP_FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
+_caller_has_frozen = False
 
 
 def require_memory(model: Ranker, split: Split, trainer: dict[str, Any]) -> None:
@@ -109,7 +110,9 @@ def reusing_memory() -> Iterator[None]:
 @contextmanager
 def sparing_old_objects() -> Iterator[None]:
     """Keep the collector from walking through all that torch imported, which takes 0.2 s a time."""
-    if gc.get_freeze_count():  # The caller has seen to it.
+    global _caller_has_frozen
+    # Counting frozen objects walks through them too, so a yes is remembered.
+    if _caller_has_frozen := _caller_has_frozen or bool(gc.get_freeze_count()):
         yield
         return
     gc.freeze()

@@ -111,7 +111,7 @@ class Recipe(Configurable):
         callbacks: Sequence[Callback],
     ) -> Fitted:
         callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
-        with _quiet_lightning(), memory.reusing_memory():
+        with _quiet_lightning(), memory.reusing_memory(), hardware.without_idle_gpus(self.trainer):
             trainer = self._trainer(model, data, callbacks, curves)
             try:
                 trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)

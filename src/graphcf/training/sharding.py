@@ -8,6 +8,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.trainer.states import TrainerFn
 from torch import Tensor
+lazy from torch.distributed.tensor import init_device_mesh
 
 from graphcf import ops
 from graphcf.models.callbacks import MovingAverage
@@ -27,8 +28,6 @@ class ColumnShards(DDPStrategy):
         return True
 
     def setup(self, trainer: Trainer) -> None:
-        from torch.distributed.tensor import init_device_mesh
-
         model: Any = self.lightning_module
         encoder, mesh = model.encoder, init_device_mesh(self.root_device.type, (self.world_size,))
         averages = (each for each in trainer.callbacks if isinstance(each, MovingAverage))  # type: ignore[attr-defined]

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytorch_lightning.loggers import Logger
+lazy import wandb
 
 from graphcf.output import write_text
 
@@ -22,8 +23,6 @@ class WandbRun(Logger):
     """Sends numbers and the config. Lightning's logger would share one run among a sweep's jobs."""
 
     def __init__(self, save_dir: str, mode: Any = None, **options: Any) -> None:
-        import wandb
-
         super().__init__()
         folder = Path(save_dir)
         if not (id_file := folder / "wandb-id.txt").exists():

@@ -1,10 +1,13 @@
-"""The public functions. They import Arrow when called, so importing them costs nothing."""
+"""The public functions."""
 
 from typing import Any, Literal
 
 from graphcf.data.log import Log
 from graphcf.data.read.columns import Column, Request
 from graphcf.errors import UserError, suggest
+lazy from graphcf.data.read.interactions import build_log, require_decoded
+lazy from graphcf.data.read.sources import read_tables
+lazy from graphcf.data.read.table import ABOVE_HEADER, UNKNOWN_HEADER
 
 FORMATS = ("auto", "table", "lists")
 
@@ -31,9 +34,6 @@ def read_log(
     names. `with_values` reads ratings and quantities where there are any, and `with_time` times.
     `options` go to `Request`.
     """
-    from graphcf.data.read.interactions import build_log
-    from graphcf.data.read.sources import read_tables
-
     if (form := options.get("format", "auto")) not in FORMATS:
         hint = suggest(str(form), FORMATS)
         raise UserError(f"data.format={form} is not one of {', '.join(FORMATS)}.{hint}")
@@ -61,10 +61,6 @@ def read_names(source: object, encoding: str | None = None) -> list[tuple[str, s
 
 
 def _read_item_rows(source: object, encoding: str | None, *roles: str) -> list[tuple[str, ...]]:
-    from graphcf.data.read.interactions import require_decoded
-    from graphcf.data.read.sources import read_tables
-    from graphcf.data.read.table import ABOVE_HEADER, UNKNOWN_HEADER
-
     rows: list[tuple[str, ...]] = []
     request = Request(dict.fromkeys(roles), roles, format="table", encoding=encoding)
     for table in read_tables(source, request):

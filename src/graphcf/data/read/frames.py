@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow.parquet import ParquetFile
 
 from graphcf.data.ids import LostDigits, cell_text
 from graphcf.data.read.arrays import as_file
@@ -18,8 +19,6 @@ _MOST_ROWS = 1_000_000_000
 
 
 def read_parquet(data: bytes, request: Request, name: str) -> Table:
-    from pyarrow.parquet import ParquetFile
-
     file = ParquetFile(as_file(data))
     if file.metadata.num_rows > _MOST_ROWS:
         raise UserError(f"Cannot read {name}: it has over {_MOST_ROWS:,} rows. Use a sample.")
@@ -62,7 +61,7 @@ def read_object(source: Any, request: Request) -> Table:
 def _from_pandas(series: Any) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(series)
-    except (pa.ArrowException, OverflowError):  # objects of mixed types
+    except pa.ArrowException, OverflowError:  # objects of mixed types
         cells = [cell_text(value) for value in series]
         return pa.array(cells, pa.string(), mask=series.isna().to_numpy())
 

@@ -57,5 +57,5 @@ def _lines(data: bytes) -> Iterator[tuple[int, object]]:
         if not line.isspace():
             try:
                 yield number, json.loads(line.decode())
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 yield number, None

@@ -17,6 +17,7 @@ from graphcf.data.read.frames import read_object, read_parquet
 from graphcf.data.read.records import is_json, read_json
 from graphcf.data.read.table import Table
 from graphcf.errors import UserError, suggest
+lazy from graphcf.data.read.workbook import read_workbook
 
 _DATA_FILE = re.compile(
     r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz)$|^part-"
@@ -105,8 +106,6 @@ def _read_file(path: Path, request: Request, name: str) -> list[Table]:
         if data.startswith(b"PAR1") and (b"\0" in data or name.lower().endswith(".parquet")):
             return [read_parquet(data, request, name)]
         if data.startswith(b"PK\x03\x04"):
-            from graphcf.data.read.workbook import read_workbook
-
             return read_workbook(data, request, name)
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise UserError(

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from copy import deepcopy
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 import triton
@@ -17,10 +17,10 @@ from graphcf.ops.pattern import Pattern
 
 log = logging.getLogger(__name__)
 
-Launcher = TypeVar("Launcher", bound=Callable[..., Any])
 
-
-def checked(example_like: Callable[..., Example]) -> Callable[[Launcher], Launcher]:
+def checked[Launcher: Callable[..., Any]](
+    example_like: Callable[..., Example],
+) -> Callable[[Launcher], Launcher]:
     """Run a launcher on its tensors' device, once it has matched its namesake in `reference`.
 
     Each width and set of options compiles to different code, so each gets its own check. One that
@@ -50,7 +50,7 @@ def checked(example_like: Callable[..., Example]) -> Callable[[Launcher], Launch
                         _check(launcher, example, tensor.device)
                         passed.add(variant)
                     return launcher(*args, **kwargs)
-                except (UserError, torch.OutOfMemoryError):
+                except UserError, torch.OutOfMemoryError:
                     raise
                 except Exception as error:
                     if not failed:
