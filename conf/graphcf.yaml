@@ -17,15 +17,16 @@ monitor: ndcg@20 # chooses the epoch, on validation
 ks: [10, 20, 50] # cutoffs; these three and the monitor's are always measured
 metrics: {} # your own, by name
 patience: null # epochs without a better one before stopping
-blend: 0 # auto: mix in the members below; or the filter's share of a fixed mix
+blend: 0 # auto: mix in the members below, with fitted weights; fixed: with members.weights
 refit: null # train the saved model on all the data; null: for files, not for presets
 capture: null # replay steps as a CUDA graph; null: for built-in models
 name: null # in results; null: the model config's name
 dataset: null # in results; null: the preset's or the file's name
 trials: null # in reports: how many a search took to choose these settings
 
-members:
-  _target_: graphcf.training.blending.Members
+members: # the blend's signals, by name; null leaves one out
+  _target_: graphcf.blend.Members
+  model: {_target_: graphcf.blend.Model}
   filter:
     _target_: graphcf.models.ChebyCF
     rank: null
@@ -37,6 +38,13 @@ members:
   ease:
     _target_: graphcf.models.EASE
     ridge: null
+  popularity: {_target_: graphcf.blend.Popularity}
+  recent_sales: {_target_: graphcf.blend.Sales, half_life: 0.7} # in spans
+  latest_sales: {_target_: graphcf.blend.Sales, half_life: 0.15}
+  recent_items: {_target_: graphcf.blend.RecentItems, half_life: 0.5}
+  bought: {_target_: graphcf.blend.Bought}
+  times_bought: {_target_: graphcf.blend.TimesBought}
+  bought_lately: {_target_: graphcf.blend.BoughtLately, half_life: 3.0}
   most_filter_work: 2.0e+11 # users x pairs x order
   most_ease_items: 10000
   weights: # where the regression starts; they stand if there is no validation part

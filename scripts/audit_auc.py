@@ -5,10 +5,10 @@ import sys
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from graphcf.data.dataset import Dataset
 from graphcf.evaluation.reliability import held_out_reliability
+from graphcf.training import DataModule
 
-split = Dataset(preset=sys.argv[1] if sys.argv[1:] else "ml1m", noise=0.2).parts
+split = DataModule(preset=sys.argv[1] if sys.argv[1:] else "ml1m", noise=0.2).fold
 users, items = split.history.nonzero()
 planted = split.planted.copy()
 planted.resize(split.history.shape)

@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 from measuring import ask, spread, write_for_peers
 
-from graphcf.data.dataset import Dataset
+from graphcf.training import DataModule
 
 _ALL_KEYS = ["model.anchors=4096", "model.keys=null"]
 # Ours, RecBole's name, the batch, and what makes the settings equal.
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     options, figures = parser.parse_args(), defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        write_for_peers(Dataset(preset=options.data).parts, Path(folder))
+        write_for_peers(DataModule(preset=options.data).fold, Path(folder))
         for _ in range(options.rounds):
             tasks = one_round(str(Path(options.peers).absolute()), options.data, folder)
             for task, peer, key, *both in tasks:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import graphcf
-from graphcf.data.dataset import Dataset
 from graphcf.evaluation.metrics import Hits
+from graphcf.training import DataModule
 
-pairs, rng = Dataset(preset="ml100k").pairs, np.random.default_rng(0)
+pairs, rng = DataModule(preset="ml100k").folds.pairs, np.random.default_rng(0)
 shape = pairs.history.shape
 new_users = np.sort(rng.choice(shape[0], shape[0] // 10, replace=False))
 is_new, is_given = np.isin(pairs.users, new_users), rng.random(len(pairs)) < 0.5

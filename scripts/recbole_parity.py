@@ -56,7 +56,7 @@ def main(python):
         "proto_reg": ncl.prototype_weight / BATCH,
     }
     with tempfile.TemporaryDirectory() as folder:
-        write_for_peers(data.parts, Path(folder))
+        write_for_peers(data.fold, Path(folder))
         np.savez(Path(folder, "given.npz"), **{name: x.numpy() for name, x in given.items()})
         light, full = (
             ask(
@@ -91,7 +91,7 @@ def main(python):
             )
             gaps.append(max(errors) / tolerance)
 
-    holdout, items = Holdout(data.parts, "test"), graph.items
+    holdout, items = Holdout(data.fold, "test"), graph.items
     scores = holdout.scores(rank_holdout(lightgcn.scorer(), holdout, torch.device("cpu"))).overall
     # RecBole counts its padding item in the catalogue, and orders equally popular items otherwise.
     adjust = {

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from graphcf.data.dataset import Dataset
+from graphcf.training import DataModule
 
 K = 20
 
@@ -58,7 +58,7 @@ def main():
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
-    split = Dataset(preset=options.preset, valid_share=0 if options.whole else None).parts
+    split = DataModule(preset=options.preset, valid_share=0 if options.whole else None).fold
     parts = ["data.valid_share=0", "data.test_share=0"]
     with tempfile.TemporaryDirectory() as scratch:
         folder, test = Path(scratch), frame(split, split.test)

@@ -20,9 +20,9 @@ import numpy as np
 from measuring import spread
 from scipy.sparse import save_npz
 
-from graphcf.data.dataset import Dataset
 from graphcf.evaluation.holdout import Holdout
 from graphcf.scoring import DotScorer, Queries
+from graphcf.training import DataModule
 
 ALS = """
 import sys, time, numpy, scipy.sparse, threadpoolctl
@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--data", default="yelp")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    split, python = Dataset(preset=options.data).parts, str(Path(options.als).absolute())
+    split, python = DataModule(preset=options.data).fold, str(Path(options.als).absolute())
     results = {name: [] for name in ("ALS", *options.runs)}
     # This compiles and caches the kernels, those for large tables too.
     ours(["model=ncl", "blend=0.5", "model.encoder.width=256", "trainer.max_epochs=1"], 0)

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, cli, write_csv
 
+from graphcf.cli import _parser
 from graphcf.data.presets import PRESETS
 from graphcf.experiment.build import build, recipe
-from graphcf.experiment.config import compose
+from graphcf.experiment.config import changed, compose
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REAL_DATA = re.compile(rf"experiment=\w+/|data=(\w+,)*({'|'.join(set(PRESETS) - {'demo'})})\b")
@@ -26,16 +27,27 @@ def run(line):
         return
     if not REAL_DATA.search(line):
         return cli(*words[1:])
-    # These need a download and minutes, so each swept value is only checked.
-    settings = [word.partition("=") for word in words if "=" in word]
-    for turn in range(max(value.count(",") for *_, value in settings) + 1):
+    check(line)
+
+
+def check(line):
+    """For commands that need a download, a cluster or a placeholder's value."""
+    words = shlex.split(re.sub(r".*?(graphcf |(?=train\.py))", "", line, count=1), comments=True)
+    if words[0] not in ("train", "train.py", "tune"):
+        usage = re.sub(r"[][]| \.\.\.", "", " ".join(words))
+        return _parser().parse_args(usage.split())
+    settings = [word.partition("=") for word in words if "=" in word and "resume=" not in word]
+    for turn in range(max((value.count(",") for *_, value in settings), default=0) + 1):
         picks = [f"{k}={v.split(',')[min(turn, v.count(','))]}" for k, _, v in settings]
         config, _ = compose(picks)
-        assert build(config["model"], "model") and build(config["data"], "data") and recipe(config)
+        assert build(config["model"], "model") and build(config["data"], "data")
+        assert recipe(changed(config, {"trainer.num_nodes": 1}))
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if "graphcf " in page.read_text() or blocks(page)],
+    ids=lambda page: page.stem,
 )
 def test_a_pages_commands_work(page, shop, blank_figures):
     shutil.copy(shop, "purchases.csv")
@@ -43,6 +55,7 @@ def test_a_pages_commands_work(page, shop, blank_figures):
     write_csv("products.csv", [("i1", "Tent")], ("sku", "name"))
     write_csv("shortlist.csv", [("u1", f"i{item}") for item in range(9)])
     write_csv("yesterday.csv", [(f"u{user}", f"i{user}") for user in range(40)])
+    write_csv("margins.csv", [("i1", 0.4), ("i2", 0.1)], ("item", "margin"))
     Path("in-stock.txt").write_text("i1\ni2\ni3\n")
     Path("recalled.txt").write_text("i2\n")
     for language, text in blocks(page):
@@ -54,6 +67,10 @@ def test_a_pages_commands_work(page, shop, blank_figures):
         elif language == "sh":
             for line in text.splitlines():
                 run(line)
+    for line in re.findall(
+        r"^    ((?:(?:srun|torchrun).* )?(?:graphcf|train\.py) .*)", page.read_text(), re.M
+    ):
+        check(line)
     for written in re.findall(r"^graphcf .*--out (\S+)", page.read_text("utf-8"), re.MULTILINE):
         assert Path(written).exists()
 

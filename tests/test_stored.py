@@ -1,6 +1,8 @@
 """Runs that a release wrote must open in every later one. Never regenerate tests/stored."""
 
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -11,9 +13,9 @@ from helpers import ROOT, cli, read_csv, result, train
 import graphcf
 from graphcf.experiment.config import compose
 from graphcf.experiment.stored import completed, revived
+from graphcf.runs.finished import find_runs
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.identity import leaves
-from graphcf.runs.migration import migrated
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +59,7 @@ def test_a_stored_filter_keeps_its_rule_for_the_rank():
         ("gf_cf", lambda c: c["model"]),
         ("blend", lambda c: c["members"]["filter"]),
     ):
-        config = revived(RunFolder(Path(run)).config(), Path(run))
+        config = revived(RunFolder(Path(run)))
         assert filter_of(config)["pairs_per_vector"] is None
 
 
@@ -99,7 +101,7 @@ def test_the_same_sweep_ends_as_its_own_release_would_have_ended_it(searches, ca
             theirs["fingerprint"],
         )
         assert losses(run / "metrics.csv") == pytest.approx(theirs["losses"], rel=1e-4), run
-        assert migrated(RunFolder(run).config())["origin"]["graphcf"] == "0.1.0"
+        assert RunFolder(run).config()["origin"]["graphcf"] == "0.1.0"
     capsys.readouterr()
     cli(*SWEEP)
     assert capsys.readouterr().err.count("already finished") == 10
@@ -107,7 +109,9 @@ def test_the_same_sweep_ends_as_its_own_release_would_have_ended_it(searches, ca
 
 def test_a_sweep_from_before_the_blend_was_the_default_ends_with_its_own_model(searches):
     (job,) = searches.glob("sweep*/*-ncl_*")
-    cli(*SWEEP[:2], *SWEEP[3:], f"hydra.sweep.dir={job.parent}", f"hydra.sweep.subdir={job.name}")
+    cli(*SWEEP[:2], *SWEEP[3:], "hydra.sweep.dir=fresh")
+    job = job.rename(job.with_name(next(Path("fresh").glob("job_*")).name))
+    cli(*SWEEP[:2], *SWEEP[3:], f"hydra.sweep.dir={job.parent}")
     assert (result(job)["model"], result(job)["blend"]) == ("ncl", 0)
 
 
@@ -139,16 +143,36 @@ def test_a_study_trains_its_best_and_goes_on_with_its_own_recipe(searches, capsy
     assert (config["model"]["encoder"]["start"], config["model"]["keys"]) == ("random", None)
 
 
-def test_every_setting_since_format_1_says_what_came_before_it(searches):
-    for file in [*Path().glob("*/config.yaml"), *searches.glob("sweep*/*/config.yaml")]:
-        stored = yaml.safe_load(file.read_text())
-        now = completed(compose([f"model={stored['name'].replace('blend', 'lightgcn')}"])[0])
-        then = revived(stored, file.parent)
-        assert then.pop("members").keys() == now.pop("members").keys()  # The filter has changed.
-        assert dict(leaves(then)).keys() == dict(leaves(now)).keys(), file
+@pytest.fixture
+def runs_of_format_3(stored, monkeypatch):
+    """Three runs and a study on a dated log with dislikes, a stray date and a blank one."""
+    monkeypatch.setenv("GRAPHCF_OPS", "reference")
+    shutil.copytree(ROOT / "tests/stored/format-3-runs", "three")
+    monkeypatch.chdir("three")
+    for file in [*Path().rglob("*.yaml"), Path("study/study.log")]:
+        file.write_text(file.read_text().replace("FOLDER", str(Path.cwd())))
+
+
+def test_every_setting_since_each_format_says_what_came_before_it(searches, runs_of_format_3):
+    for file in [*Path("..").glob("*/config.yaml"), *Path("..").glob("*/**/config.yaml")]:
+        then = revived(RunFolder(file.parent))
+        name = then["name"].partition("+")[0]
+        name = "lightgcn" if then["model"]["_target_"].endswith("LightGCN") else name
+        now = completed(compose([f"model={name}", f"blend={then['blend']}"])[0])
+        assert completed(then) | {"code": None} == then, f"{file} leaves a setting to its class"
+        signals = (config.pop("members") or {} for config in (then, now))
+        assert then["blend"] != "auto" or next(signals).keys() == next(signals).keys(), file
+        ours, theirs = (
+            {key for key, _ in leaves(each) if "members" not in key} for each in (then, now)
+        )
+        assert ours == theirs, file
 
 
 def test_a_config_that_left_settings_to_its_class_gets_its_own_releases(searches):
+    def model_of(config):
+        (searches / "config.yaml").write_text(yaml.safe_dump(config))
+        return completed(revived(RunFolder(searches)))["model"]
+
     Path("heir.py").write_text(
         "from graphcf.models import NCL\nclass Heir(NCL):\n    anchors: int = 7\n"
     )
@@ -156,12 +180,44 @@ def test_a_config_that_left_settings_to_its_class_gets_its_own_releases(searches
         whole = yaml.safe_load(file.read_text())
         whole["model"]["encoder"]["width"] = 64
         bare = whole | {"model": {"_target_": whole["model"]["_target_"]}}
-        ours, theirs = (completed(revived(each, file.parent))["model"] for each in (bare, whole))
-        assert dict(leaves(ours)) | {"encoder._target_": 0} == dict(leaves(theirs)) | {
-            "encoder._target_": 0
-        }
-    heir = completed(revived(whole | {"model": {"_target_": "heir.Heir"}}, searches))["model"]
+        ours, theirs = (dict(leaves(model_of(each))) for each in (bare, whole))
+        assert ours | {"encoder._target_": 0} == theirs | {"encoder._target_": 0}
+    heir = model_of(whole | {"model": {"_target_": "heir.Heir"}})
     assert (heir["anchors"], heir["temperature"], heir["keys"]) == (7, 0.05, None)
+
+
+def test_a_report_lists_only_the_settings_that_a_model_has(shop):
+    train("model=bpr_mf", "trainer.max_epochs=1", run="new")
+    for run in find_runs([Path("ease"), Path("new")])[0]:
+        text = " ".join(run.settings)
+        assert not re.search("kmeans|predictor|members", text)
+        assert ("beta1" in text) == (run.model == "bpr_mf")
+
+
+@pytest.mark.parametrize("run", ["dated", "random", "last"])
+def test_a_run_of_format_3_opens_scores_and_resumes_as_it_did(run, runs_of_format_3):
+    def assert_its_lists():
+        cli("recommend", run, "--k", 2, "--user", "u1", "u2", "u3", "u4", "--out", "now.csv")
+        assert_same_lists(f"{run}.csv")
+
+    before = result(run)
+    assert_its_lists()
+    assert graphcf.evaluate(run)["test"] == pytest.approx(before["test"])
+    Path(run, "result.json").unlink()
+    cli("train", f"resume={run}")
+    assert result(run)["data"] == before["data"]
+    assert result(run)["test"] == pytest.approx(before["test"])
+    assert_its_lists()
+
+
+def test_a_command_of_an_earlier_release_goes_on_in_its_own_folder(runs_of_format_3, capsys):
+    cli(*shlex.split(RunFolder(Path("dated")).config()["origin"]["command"])[1:])
+    assert "already finished" in capsys.readouterr().err
+    best, before = train("--config-dir", "study", "experiment=best"), Path("best-result.json")
+    assert result(best)["test"] == pytest.approx(json.loads(before.read_text())["test"])
+    settings = shlex.split(RunFolder(Path("dated")).config()["origin"]["command"])[2:-1]
+    cli("tune", *settings, "--trials", 3, "--out", "study")
+    assert capsys.readouterr().err.count("\ntrial ") == 1
 
 
 def test_a_model_of_format_2():

@@ -9,7 +9,7 @@ test_path: null
 user: null
 item: null
 rating: null
-time: null
+time: null # false: none
 time_of_day: null # false: none
 quantity: null
 propensity: null
@@ -18,6 +18,7 @@ encoding: null
 date_order: null
 exact_ids: false # true: NULL and 17850.0 are ids as typed
 mixed_files: false # true: a folder's files may differ in their columns
+rules: 3 # 2: read and split as 0.2.0 did
 
 keep_all: false # true: low ratings and returns count as interest too
 rebuys: false # true: lists may repeat what a user has

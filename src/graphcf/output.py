@@ -14,6 +14,12 @@ _FORMULA = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
 FORMULA_MARKS = "=(|!"  # Each such text has one of these.
 
 
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise UserError(f"{name} should be a path, not a {type(value).__name__}.")
+    return Path(value)
+
+
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path beside `target` to write a file or new folder to, then move it into place."""

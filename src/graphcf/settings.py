@@ -2,24 +2,26 @@
 
 import sys
 from annotationlib import Format, get_annotations
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from annotated_types import Ge, Gt, Interval
+lazy from pydantic import TypeAdapter, ValidationError
 
 from graphcf.errors import UserError
 
-Count = Annotated[int, Field(ge=1)]
-Whole = Annotated[int, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
-Weight = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Unit = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Ge(1)]
+Whole = Annotated[int, Ge(0)]
+Positive = Annotated[float, Gt(0)]
+Weight = Annotated[float, Ge(0)]
+Share = Annotated[float, Interval(ge=0, lt=1)]
+Unit = Annotated[float, Interval(ge=0, le=1)]
 
-_RULES = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+_RULES: Any = {"arbitrary_types_allowed": True, "allow_inf_nan": False}
 
 
 def checked(name: str, value: Any, kind: Any) -> Any:
@@ -77,6 +79,17 @@ class Configurable:
             name = self.section + setting.name
             setattr(self, setting.name, checked(name, getattr(self, setting.name), setting.type))
         self.check()
+
+    @classmethod
+    def unchecked(cls, values: Mapping[str, Any]) -> Self:
+        """From values that were checked before, such as stored ones. The rest are defaults."""
+        self = cls.__new__(cls)
+        vars(self).update(values)
+        return self
+
+    def only[Part: Configurable](self, part: type[Part]) -> Part:
+        """Just the settings that this has from one of its bases."""
+        return part.unchecked({each.name: getattr(self, each.name) for each in fields(part)})  # type: ignore[arg-type]
 
     def check(self) -> None:
         """Raise `UserError` for settings that make no sense together."""

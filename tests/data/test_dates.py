@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from graphcf import UserError
 from graphcf.data.calendar import Calendar
-from graphcf.data.dataset import Dataset
+from graphcf.training import DataModule
 
 ROWS = seasonal_log()
 HEADER = "user", "item", "date", "quantity"
@@ -31,15 +31,15 @@ def visits(split):
 
 
 def test_a_dated_log_is_cut_at_its_last_two_spans():
-    data = Dataset(path=write_dated("log.csv", ROWS))
-    assert cells(data.parts, "train") == between(0, 139)
-    assert cells(data.parts, "valid") == between(140, 169) - between(0, 139)
-    assert visits(data.parts) == {(u, i, 139 - day) for u, i, day in ROWS if day <= 139}
-    tested = data.with_validation_in_train().parts
+    data = DataModule(path=write_dated("log.csv", ROWS))
+    assert cells(data.fold, "train") == between(0, 139)
+    assert cells(data.fold, "valid") == between(140, 169) - between(0, 139)
+    assert visits(data.fold) == {(u, i, 139 - day) for u, i, day in ROWS if day <= 139}
+    tested = data.folds.testing
     assert cells(tested, "train") == between(0, 169) and not tested.valid.nnz
     assert cells(tested, "test") == between(170, 199) - between(0, 169)
-    assert visits(data.with_everything_in_train().parts) == {(u, i, 199 - d) for u, i, d in ROWS}
-    assert data.described()["test_from"] == "2024-06-19"
+    assert visits(data.folds.saving) == {(u, i, 199 - d) for u, i, d in ROWS}
+    assert data.folds.described()["test_from"] == "2024-06-19"
 
 
 def unix(day):
@@ -60,20 +60,20 @@ def unix(day):
     ],
 )
 def test_every_spelling_of_a_date_gives_the_same_spans(spell):
-    clean = Dataset(path=write_dated("clean.csv", ROWS))
-    other = Dataset(path=write_dated("other.csv", ROWS[::-1], spell))
-    assert other.parts.fingerprints == clean.parts.fingerprints
-    assert other.described() == clean.described()
+    clean = DataModule(path=write_dated("clean.csv", ROWS))
+    other = DataModule(path=write_dated("other.csv", ROWS[::-1], spell))
+    assert other.fold.fingerprints == clean.fold.fingerprints
+    assert other.folds.described() == clean.folds.described()
 
 
 def test_a_stray_year_or_a_blank_date_moves_no_cut_and_loses_no_row():
     path = write_dated("log.csv", ROWS)
     with path.open("a") as stream:
         stream.write("u0,future,2204-01-01\nu0,undated,\n")
-    data = Dataset(path=path)
-    assert data.described()["test_from"] == "2024-06-19"
-    assert ("u0", "undated") in cells(data.parts, "train")
-    assert ("u0", "future") in cells(data.parts, "test")
+    data = DataModule(path=path)
+    assert data.folds.described()["test_from"] == "2024-06-19"
+    assert ("u0", "undated") in cells(data.fold, "train")
+    assert ("u0", "future") in cells(data.fold, "test")
 
 
 @pytest.mark.parametrize(
@@ -88,20 +88,21 @@ def test_a_stray_year_or_a_blank_date_moves_no_cut_and_loses_no_row():
 )
 def test_plain_numbers_are_times_only_under_a_clear_name(column, settings, kind):
     assert (
-        Dataset(path=write_csv("log.csv", ROWS, ("user", "item", column)), **settings).kind == kind
+        DataModule(path=write_csv("log.csv", ROWS, ("user", "item", column)), **settings).folds.kind
+        == kind
     )
 
 
 def test_a_later_return_cancels_an_order_only_from_then_on():
     rows = [(*row, 1) for row in ROWS] + [("u0", "lamp", 10, 2), ("u0", "lamp", 190, -2)]
-    data = Dataset(path=write_dated("log.csv", rows, header=HEADER))
-    assert ("u0", "lamp") in cells(data.with_validation_in_train().parts, "train")
-    assert ("u0", "lamp") not in cells(data.with_everything_in_train().parts, "train")
+    data = DataModule(path=write_dated("log.csv", rows, header=HEADER))
+    assert ("u0", "lamp") in cells(data.folds.testing, "train")
+    assert ("u0", "lamp") not in cells(data.folds.saving, "train")
 
 
 def test_newcomers_are_counted():
     rows = [*ROWS, ("late", "i1", 199), ("later", "i1", 199), ("u0", "novelty", 199)]
-    tested = Dataset(path=write_dated("log.csv", rows)).with_validation_in_train().parts
+    tested = DataModule(path=write_dated("log.csv", rows)).folds.testing
     known = {item for _, item in between(0, 169)}
     assert tested.new_users == 2
     assert tested.new_items == 1 + len({item for _, item in between(170, 199)} - known)
@@ -111,9 +112,11 @@ def test_newcomers_are_counted():
 def test_with_few_returning_users_each_is_cut_at_their_own_last_item(caplog, rebuys):
     rows = [(f"u{u}", f"i{(u + n) % 9}", 5 * u + n) for u in range(40) for n in range(4)]
     rows += [("u0", "i0", 150)]
-    data = Dataset(path=write_dated("log.csv", rows), rebuys=rebuys)
-    split = data.parts
-    assert data.kind == "leave_last_out" and "Each user's last item is held out" in caplog.text
+    data = DataModule(path=write_dated("log.csv", rows), rebuys=rebuys)
+    split = data.fold
+    assert (
+        data.folds.kind == "leave_last_out" and "Each user's last item is held out" in caplog.text
+    )
     assert ("u0", "i0" if rebuys else "i3") in cells(split, "test")
     # Nothing from after a user's cut is known, a repeat of a training pair included.
     assert {age for user, item, age in visits(split) if (user, item) == ("u0", "i0")} == {198}
@@ -121,24 +124,24 @@ def test_with_few_returning_users_each_is_cut_at_their_own_last_item(caplog, reb
 
 
 def test_a_repeat_is_in_every_span_that_has_it():
-    data = Dataset(path=write_dated("log.csv", ROWS), rebuys=True)
-    assert cells(data.parts, "valid") == between(140, 169)
-    assert cells(data.with_validation_in_train().parts, "test") == between(170, 199)
+    data = DataModule(path=write_dated("log.csv", ROWS), rebuys=True)
+    assert cells(data.fold, "valid") == between(140, 169)
+    assert cells(data.folds.testing, "test") == between(170, 199)
 
 
 def test_without_dates_each_row_is_a_visit():
     rows = [row[:2] for row in ROWS]
-    split = Dataset(path=write_csv("log.csv", rows), rebuys=True).parts
+    split = DataModule(path=write_csv("log.csv", rows), rebuys=True).fold
     assert len(split.visits.edges) == 150 * 24 and cells(split, "test") & cells(split, "train")
-    again = Dataset(path=write_csv("other.csv", rows[::-1]), rebuys=True).parts
+    again = DataModule(path=write_csv("other.csv", rows[::-1]), rebuys=True).fold
     assert again.fingerprints == split.fingerprints
 
 
 def test_one_moment_has_no_spans():
     path = write_dated("log.csv", [(u, i, 20) for u, i, _ in ROWS])
-    assert Dataset(path=path).kind == "random"
+    assert DataModule(path=path).folds.kind == "random"
     with pytest.raises(UserError, match="times that differ"):
-        _ = Dataset(path=path, split="last_span").parts
+        _ = DataModule(path=path, split="last_span").fold
 
 
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=50), st.sampled_from([9, 1e3, 1e5, 1e8]))

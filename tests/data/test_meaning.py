@@ -15,10 +15,10 @@ from scipy.sparse import coo_array, csr_array
 
 import graphcf
 from graphcf import UserError
-from graphcf.data.dataset import Dataset
 from graphcf.data.ids import canonical, cell_text
 from graphcf.data.meaning import lowest_like
 from graphcf.data.read import read_log
+from graphcf.training import DataModule
 
 RETAIL = Path(os.environ.get("GRAPHCF_DATA", "no-data"), "online-retail").absolute()
 PAIRS = [(int(u), int(i)) for u, i in zip(*communities().nonzero(), strict=True)]
@@ -36,7 +36,7 @@ def named(pairs):
 
 
 def trained_on(text, **settings):
-    return named(Dataset(path=write(text), **settings).pairs)
+    return named(DataModule(path=write(text), **settings).folds.pairs)
 
 
 @pytest.fixture(params=["command line", "python"])
@@ -159,7 +159,7 @@ def test_dislikes_and_returns_in_a_history_are_only_seen():
     assert len(lists) == 78 and not {"1", "5"} & set(lists["item"].to_pylist())
 
 
-@pytest.mark.parametrize("role", ["rating", "quantity", "time"])
+@pytest.mark.parametrize("role", ["rating", "quantity"])
 def test_a_named_column_that_changes_nothing_says_so(role, fit, capsys, caplog):
     fit(write("user,item,n / 1,a,7 / 2,b,700"), split="random", **{role: "n"})
     assert f"data.{role}=n has no effect" in said(capsys, caplog)
@@ -183,7 +183,7 @@ def test_missing_ids_are_dropped_and_counted(fit, capsys, caplog):
     saved, text = graphcf.load(run).saved, said(capsys, caplog)
     assert (saved.user_ids, saved.item_ids) == (["NA", "Nan", "c1"], ["007", "1e5", "7", "a"])
     assert "4 dropped: no user id, as for guests" in text and "1 dropped: no item id" in text
-    assert len(Dataset(path="log.csv", exact_ids=True).pairs) == 9
+    assert len(DataModule(path="log.csv", exact_ids=True).folds.pairs) == 9
 
 
 @given(st.integers(-(2**53) + 1, 2**53 - 1))
@@ -329,7 +329,7 @@ def test_other_files_in_a_folder_are_not_mixed_in(fit, capsys, caplog):
     with pytest.raises(UserError, match="sales.csv and wishes.csv have different columns"):
         fit("logs", run="third")
     Path("logs/recs.csv").unlink()
-    assert len(Dataset(path="logs", mixed_files=True).pairs) == len(PAIRS) + 1
+    assert len(DataModule(path="logs", mixed_files=True).folds.pairs) == len(PAIRS) + 1
 
 
 @pytest.mark.parametrize("day", ["2024-03-14", "14.03.2024", "20240314", "2024-03-14 00:00:00"])
@@ -382,7 +382,7 @@ def test_a_study_keeps_such_a_name(shop):
 
 def test_counts_in_a_matrix_all_count():
     counts = np.random.default_rng(0).geometric(0.5, (120, 80)).clip(max=5) * communities()
-    assert len(Dataset(path=csr_array(counts)).pairs) == len(PAIRS)
+    assert len(DataModule(path=csr_array(counts)).folds.pairs) == len(PAIRS)
 
 
 @pytest.mark.skipif(not RETAIL.is_dir(), reason="not in GRAPHCF_DATA")
@@ -390,7 +390,9 @@ def test_online_retail(caplog):
     frame = pd.concat(pd.read_csv(file, dtype=str) for file in RETAIL.iterdir())
     known = frame.dropna(subset="CustomerID").astype({"Quantity": int})
     net = known.groupby(["CustomerID", "StockCode"])["Quantity"].sum()
-    assert named(Dataset(path=RETAIL).pairs) == {(u[:-2], i) for u, i in net[net > 0].index}
+    assert named(DataModule(path=RETAIL).folds.pairs) == {
+        (u[:-2], i) for u, i in net[net > 0].index
+    }
     assert f"{len(frame) - len(known):,} dropped: no user id, as for guests" in caplog.text
     assert f"{(known['Quantity'] < 0).sum():,} seen but not trained on: returns" in caplog.text
     assert "orders cancelled by returns" in caplog.text

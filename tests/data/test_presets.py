@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 from helpers import ROOT
 
-from graphcf.data.dataset import Dataset
 from graphcf.data.download import Download, data_folder
 from graphcf.data.presets import PRESETS
 from graphcf.errors import UserError
 from graphcf.evaluation.holdout import Holdout
+from graphcf.training import DataModule
 
 RATINGS = "1\t10\t5\t100\n1\t11\t4\t101\n2\t10\t3\t102\n"
 REAL_DATA = Path(os.environ.get("GRAPHCF_DATA", "no-data")).absolute()
@@ -53,9 +53,9 @@ def serve(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["set.zip", "u.data"])
 def test_a_download_is_checked_credited_and_kept(serve, name, caplog):
     serve(name, "sha256:" + hashlib.sha256(Path(name).read_bytes()).hexdigest())
-    assert len(Dataset(preset="ml100k").pairs) == 3 and "Harper and Konstan" in caplog.text
+    assert len(DataModule(preset="ml100k").folds.pairs) == 3 and "Harper and Konstan" in caplog.text
     Path(name).unlink()
-    assert len(Dataset(preset="ml100k").pairs) == 3
+    assert len(DataModule(preset="ml100k").folds.pairs) == 3
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_failed_download_names_address_and_folder_and_leaves_nothing(
     Path("cut.zip").write_bytes(Path("set.zip").read_bytes()[:60])
     serve(name, checksum)
     with pytest.raises(UserError, match=f"(?s)127.0.0.1.*{name}.*{cause}.*u.data in .*ml-100k"):
-        _ = Dataset(preset="ml100k").pairs
+        _ = DataModule(preset="ml100k").folds.pairs
     assert not list(data_folder().rglob("*.*"))
 
 
@@ -109,13 +109,13 @@ def test_a_lapsed_certificate_is_named(monkeypatch):
 def test_another_edition_is_refused_with_both_counts():
     Path("u.data").write_text(RATINGS)
     with pytest.raises(UserError, match="expected 943 users.*100,000 rows, found 2 users.*3 rows"):
-        _ = Dataset(preset="ml100k", path="u.data").pairs
+        _ = DataModule(preset="ml100k", path="u.data").folds.pairs
 
 
 def test_citeulike_skips_each_lines_count(monkeypatch):
     Path("users.dat").write_text("5 1 2 3 4 6\n1 9\n")
     monkeypatch.setitem(PRESETS, "citeulike", replace(PRESETS["citeulike"], counts=(1, 5, 5)))
-    pairs = Dataset(preset="citeulike", path="users.dat").pairs
+    pairs = DataModule(preset="citeulike", path="users.dat").folds.pairs
     assert [pairs.item_ids[item] for item in pairs.items] == ["1", "2", "3", "4", "6"]
 
 
@@ -124,7 +124,7 @@ def test_coat_ranks_only_the_items_shown(monkeypatch):
     np.savetxt("test.ascii", [[0, 5, 2, 0], [0, 0, 0, 0]])
     np.savetxt("propensities.ascii", np.full((2, 4), 0.25))
     monkeypatch.setitem(PRESETS, "coat", replace(PRESETS["coat"], counts=None))
-    split = Dataset(preset="coat", path=".").parts
+    split = DataModule(preset="coat", path=".").fold
     assert Holdout(split, "test").seen.toarray().tolist() == [[True, False, False, True]]
     assert split.propensities("train").tolist() == [0.25] * 4
 
@@ -138,4 +138,4 @@ def test_real_files_have_the_published_counts(name):
     preset, folder = PRESETS[name], REAL_DATA / PRESETS[name].folder
     if not all((folder / file).exists() for each in preset.downloads for file in each.names):
         pytest.skip("not in GRAPHCF_DATA")
-    assert Dataset(preset=name, path=folder).pairs.counts()[:2] == preset.counts[:2]
+    assert DataModule(preset=name, path=folder).folds.pairs.counts()[:2] == preset.counts[:2]

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from graphcf.data.dataset import Dataset
 from graphcf.errors import UserError
+from graphcf.training import DataModule
 
 
 def named(split, part):
@@ -18,7 +18,7 @@ def named(split, part):
 
 
 def test_repeats_are_merged_and_reported(caplog):
-    split = Dataset(path=write_csv("log.csv", [("u", "a")] * 3 + [("u", "b"), ("u", "c")])).parts
+    split = DataModule(path=write_csv("log.csv", [("u", "a")] * 3 + [("u", "b"), ("u", "c")])).fold
     parts = [named(split, part) for part in ("train", "valid", "test")]
     assert [len(part) for part in parts] == [1, 1, 1] and len(set.union(*parts)) == 3
     assert "5 rows read" in caplog.text and " 2 merged" in caplog.text
@@ -32,7 +32,7 @@ def test_repeats_are_merged_and_reported(caplog):
 )
 def test_parts_are_disjoint_and_complete_and_every_user_trains(pairs, settings):
     users, items = zip(*pairs, strict=True)
-    split = Dataset(path=csr_array((np.ones(len(pairs)), (users, items))), **settings).parts
+    split = DataModule(path=csr_array((np.ones(len(pairs)), (users, items))), **settings).fold
     train, valid, test = (named(split, part) for part in ("train", "valid", "test"))
     assert len(train) + len(valid) + len(test) == len(pairs)
     assert train | valid | test == {(str(u), str(i)) for u, i in pairs} == named(split, "history")
@@ -51,7 +51,7 @@ def test_parts_are_disjoint_and_complete_and_every_user_trains(pairs, settings):
     ],
 )
 def test_sizes_of_one_users_parts(size, settings, expected):
-    counts = Dataset(path=csr_array(np.ones((1, size))), **settings).parts.counts
+    counts = DataModule(path=csr_array(np.ones((1, size))), **settings).fold.counts
     assert (counts["train"], counts["valid"], counts["test"]) == expected
 
 
@@ -59,17 +59,17 @@ def test_the_fingerprint_ignores_row_order_and_form_but_not_the_split_seed(shop)
     rows = [tuple(row.values()) for row in read_csv(shop)]
     random.Random(0).shuffle(rows)
     Path("log.tsv").write_text("Product\tCustomer\n" + "".join(f"{i}\t{u}\n" for u, i in rows * 2))
-    fingerprint = Dataset(path=shop).parts.fingerprint
-    assert Dataset(path="log.tsv").parts.fingerprint == fingerprint
-    assert Dataset(path=shop, split_seed=1).parts.fingerprint != fingerprint
+    fingerprint = DataModule(path=shop).fold.fingerprint
+    assert DataModule(path="log.tsv").fold.fingerprint == fingerprint
+    assert DataModule(path=shop, split_seed=1).fold.fingerprint != fingerprint
 
 
 def test_time_splits_go_by_the_first_purchase():
     rows = [("u", item, time) for time, item in enumerate("abcdefghij", 1)] + [("u", "a", 99)]
     path = write_csv("log.csv", [*rows, ("late", "a", 50)], ("user", "item", "timestamp"))
-    last = Dataset(path=path, split="leave_last_out").parts
+    last = DataModule(path=path, split="leave_last_out").fold
     assert (named(last, "valid"), named(last, "test")) == ({("u", "i")}, {("u", "j")})
-    cut = Dataset(path=path, split="time", valid_share=0.2, test_share=0.3).parts
+    cut = DataModule(path=path, split="time", valid_share=0.2, test_share=0.3).fold
     assert {item for _, item in named(cut, "train")} == set("abcdef")
     assert {item for _, item in named(cut, "test")} == set("ij")
     assert cut.train.shape == (1, 6) and "late" in cut.user_ids
@@ -78,18 +78,22 @@ def test_time_splits_go_by_the_first_purchase():
 def test_filters_repeat_to_a_core_and_keep_the_history():
     rows = [(u, i, 5) for u in "ab" for i in "xy"] + [("c", "x", 5), ("c", "z", 5), ("a", "z", 1)]
     path = write_csv("log.csv", rows, ("user", "item", "rating"))
-    data = Dataset(path=path, min_rating=3, min_user_items=2, min_item_users=2)
-    assert (data.parts.counts["users"], data.parts.counts["items"], len(data.pairs)) == (2, 2, 4)
-    assert len(named(data.parts, "history")) == 7
+    data = DataModule(path=path, min_rating=3, min_user_items=2, min_item_users=2)
+    assert (data.fold.counts["users"], data.fold.counts["items"], len(data.folds.pairs)) == (
+        2,
+        2,
+        4,
+    )
+    assert len(named(data.fold, "history")) == 7
 
 
 def test_given_parts_lose_leaked_pairs_and_get_a_carved_validation():
     train, test = communities(300, 200), np.eye(300, 200, dtype=bool)
     data = {"path": csr_array(train), "test_path": csr_array(test)}
-    counts = Dataset(**data).parts.counts
+    counts = DataModule(**data).fold.counts
     assert counts["test"] == (test & ~train).sum() < test.sum()
     assert counts["valid"] == round(0.02 * train.sum())
-    assert Dataset(**data, valid_share=0).parts.counts["train"] == train.sum()
+    assert DataModule(**data, valid_share=0).fold.counts["train"] == train.sum()
 
 
 def test_planted_noise():
@@ -98,7 +102,7 @@ def test_planted_noise():
     files = {
         key: csr_array(parts == n) for n, key in enumerate(("path", "valid_path", "test_path"), 1)
     }
-    clean, noisy = Dataset(**files).parts, Dataset(**files, noise=0.2).parts
+    clean, noisy = DataModule(**files).fold, DataModule(**files, noise=0.2).fold
     added = named(noisy, "train") - named(clean, "train")
     assert (
         len(added) == 20
@@ -106,28 +110,28 @@ def test_planted_noise():
         and not added & named(clean, "history")
     )
     assert all(named(clean, part) == named(noisy, part) for part in ("valid", "test"))
-    assert Dataset(**files, noise=0.2).parts.fingerprint == noisy.fingerprint != clean.fingerprint
+    assert DataModule(**files, noise=0.2).fold.fingerprint == noisy.fingerprint != clean.fingerprint
 
 
 def test_an_inverse_popularity_test_is_even_over_items():
     cells = np.random.default_rng(0).random((4000, 20)) < np.repeat([0.8, 0.1], 10)
-    split = Dataset(
+    split = DataModule(
         path=csr_array(cells), split="inverse_popularity", valid_share=0, test_share=0.03
-    ).parts
+    ).fold
     popular = np.array([int(name) < 10 for name in split.item_ids])
     assert popular[split.test.indices].mean() == pytest.approx(0.5, abs=0.06)
 
 
 def test_cold_items_count_as_misses_unless_dropped():
     matrix = csr_array(np.hstack([np.ones((6, 1)), np.eye(6)]))
-    kept, dropped = Dataset(path=matrix).parts, Dataset(path=matrix, drop_cold_items=True).parts
+    kept, dropped = DataModule(path=matrix).fold, DataModule(path=matrix, drop_cold_items=True).fold
     assert kept.test.indices.max() >= kept.train.shape[1]
     assert dropped.test.nnz == (kept.test.indices < kept.train.shape[1]).sum()
 
 
 def test_propensities_follow_their_pairs():
     rows = [(f"u{u}", f"i{i}", (1 + u + 10 * i) / 100) for i in range(9) for u in range(4)]
-    split = Dataset(path=write_csv("log.csv", rows, ("user", "item", "p")), propensity="p").parts
+    split = DataModule(path=write_csv("log.csv", rows, ("user", "item", "p")), propensity="p").fold
     for part in ("train", "test"):
         cells = zip(*getattr(split, part).nonzero(), strict=True)
         expected = [
@@ -151,4 +155,4 @@ def test_propensities_follow_their_pairs():
 def test_refusals(settings, message):
     path = write_csv("log.csv", [("u", "a", 1), ("u", "b", 2)], ("user", "item", "timestamp"))
     with pytest.raises(UserError, match=message):
-        _ = Dataset(path=path, **settings).parts
+        _ = DataModule(path=path, **settings).fold

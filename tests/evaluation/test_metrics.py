@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from graphcf.data.dataset import Dataset
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import ACCURACY, Hits, exposure
 from graphcf.evaluation.reliability import held_out_reliability
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.items import ItemScorer
 from graphcf.scoring.scorers import Queries
+from graphcf.training import DataModule
 
 
 def test_the_worked_example():
@@ -81,7 +81,7 @@ def test_tied_scores_give_the_same_lists_in_any_blocks(kind):
 
 
 def test_the_test_masks_validation_items_and_a_sample_is_fixed():
-    split = Dataset(preset="demo").parts
+    split = DataModule(preset="demo").fold
     valid, test = Holdout(split, "valid", 100), Holdout(split, "test")
     assert len(valid.users) == 100 and (valid.users == Holdout(split, "valid", 100).users).all()
     assert (valid.seen != split.train[valid.users]).nnz == 0
@@ -89,6 +89,6 @@ def test_the_test_masks_validation_items_and_a_sample_is_fixed():
 
 
 def test_the_audit_finds_planted_pairs():
-    split = Dataset(path=csr_array(communities(400, 200, 8, outside=0)), noise=0.1).parts
+    split = DataModule(path=csr_array(communities(400, 200, 8, outside=0)), noise=0.1).fold
     reliability, planted = held_out_reliability(split.train), split.planted[split.train.nonzero()]
     assert (reliability[planted][:, None] < reliability[~planted]).mean() > 0.88

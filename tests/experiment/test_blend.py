@@ -1,10 +1,11 @@
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, read_csv, result, seasonal_log, train, write_dated
+from helpers import ROOT, cli, read_csv, result, seasonal_log, spawn, train, write_csv, write_dated
 
 import graphcf
 from graphcf.experiment.config import compose
@@ -123,3 +124,43 @@ def test_a_run_killed_in_its_refit_ends_the_same(run):
     for folder in (run, "again"):
         cli("recommend", folder, "--out", f"{Path(folder).name}.csv")
     assert read_csv("run.csv") == read_csv("again.csv")
+
+
+OWN_SIGNAL = """
+import numpy as np
+from graphcf.blend import Signal
+
+class SameDigit(Signal):
+    def fit(self, lesson):
+        self.items = np.array([int(name[1:]) % 4 for name in lesson.item_ids])
+        self.users = np.array([int(name[1:]) % 4 for name in lesson.fold.user_ids])
+        return self
+
+    def scores(self, ask, users, items):
+        return self.users[ask.queries.users[users]] == self.items[items]
+"""
+
+
+def test_a_signal_of_ones_own_is_weighed_saved_and_served(shop):
+    Path("own_signal.py").write_text(OWN_SIGNAL)
+    idle = ["model=popularity", "members.filter=null", "members.ease=null"]
+    own = "+members.digit._target_=own_signal.SameDigit"
+    run = train("data=file", f"data.path={shop}", "blend=auto", *idle, own)
+    assert result(run)["members"]["digit"] > 2 and (run / "model-code/own_signal.py").exists()
+    graphcf.publish(run, "live")
+    model = graphcf.load("live")
+    lists = model.recommend("u1", 5)
+    assert {int(item[1:]) % 4 for item in lists["item"].to_pylist()} == {1}
+    among = model.recommend("u1", 5, candidates={"u1": [f"i{n}" for n in range(80)]})
+    assert among["score"].to_pylist() == pytest.approx(lists["score"].to_pylist())
+
+
+def test_the_manuals_signal_is_served_without_its_code(shop):
+    page = (ROOT / "docs/methods/blend.md").read_text()
+    Path("margins.py").write_text(code := re.search(r"(?s)# margins.py\n.*?(?=```)", page)[0])
+    write_csv("margins.csv", [("i2", 100)], ("item", "margin"))
+    own = "+members.margin._target_=margins.Margin"
+    train("data=file", f"data.path={shop}", "model=ease", "blend=fixed", own)
+    Path("margins.py").unlink()
+    top = spawn("recommend", "run", "--user", "u1", "--k", 1).stdout.splitlines()[1]
+    assert top.startswith("u1,1,i2,") and code.count("\n") < 30

@@ -1,3 +1,4 @@
+import math
 import shlex
 from datetime import date
 from pathlib import Path
@@ -39,6 +40,9 @@ from graphcf.runs.identity import leaves
         ("data.path=log.csv", "add data=file"),
         ("model._target_=nowhere.Model", "Cannot import"),
         ("model.encoder.width=1000000000", "needs about .* GB.*model.encoder.width"),
+        ("blend=true", "should be 0, 'auto' or 'fixed'"),
+        ("blend=0.5", "should be 0, 'auto' or 'fixed'"),
+        ("model=blend +members.weights.margin=1", "no signal 'margin'"),
         ("resume=.", "not a run folder"),
     ],
 )
@@ -151,21 +155,19 @@ def test_other_launchers_compose(launcher, expected, monkeypatch):
 def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
     from types import SimpleNamespace
 
-    from graphcf.experiment import sweep
+    from graphcf.experiment import many
 
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    monkeypatch.setattr(
-        sweep.HydraConfig,
-        "get",
-        lambda: SimpleNamespace(launcher=SimpleNamespace(_target_="joblib")),
-    )
-    monkeypatch.setattr(sweep.HydraConfig, "initialized", lambda: True)
-    one, two, three = ({"trainer": {"devices": 1, "accelerator": "auto"}} for _ in range(3))
-    with sweep.own_gpu(one, tmp_path):
-        for job in (two, three):
-            with sweep.own_gpu(job, tmp_path):
-                pass
-    assert [job["trainer"]["devices"] for job in (one, two, three)] == [[0], [1], [1]]
+    launcher = SimpleNamespace(launcher=SimpleNamespace(_target_="joblib"))
+    monkeypatch.setattr(many.HydraConfig, "get", lambda: launcher)
+    monkeypatch.setattr(many.HydraConfig, "initialized", lambda: True)
+    config = {"trainer": {"devices": 1, "accelerator": "auto"}}
+    with many.own_gpu(config, tmp_path) as first:
+        jobs = [first]
+        for _ in range(2):
+            with many.own_gpu(config, tmp_path) as job:
+                jobs.append(job)
+    assert [job["trainer"]["devices"] for job in jobs] == [[0], [1], [1]]
 
 
 @pytest.mark.parametrize(
@@ -225,7 +227,9 @@ def test_every_study_ends_in_a_report(file, shop, blank_figures):
         "report.metrics=[ndcg@10]",
         "hydra.sweep.dir=study",
     )
-    assert len(read_csv("study/report/table.csv")) >= 3
+    swept = yaml.safe_load(file.read_text())["hydra"]["sweeper"]["params"]
+    variants = math.prod(len(str(v).split(",")) for key, v in swept.items() if key != "seed")
+    assert len(read_csv("study/report/table.csv")) == variants >= 3
 
 
 @pytest.mark.parametrize(

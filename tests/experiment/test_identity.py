@@ -116,7 +116,7 @@ def test_a_studys_best_is_not_run_under_another_name(other, shop):
         ("model=popularity", ("popularity", "demo")),
         ("model=popularity model._target_=graphcf.models.GFCF", ("GFCF", "demo")),
         ("experiment=swap", ("Mine", "demo")),
-        ("model=ease blend=0.5", ("ease+blend", "demo")),
+        ("model=ease blend=auto", ("ease+blend", "demo")),
         ("model=popularity data=yelp data.preset=demo", ("popularity", "demo")),
     ],
 )
@@ -129,7 +129,9 @@ def test_a_label_is_what_ran(arguments, labels, edit):
 
 
 def test_a_blend_names_its_members(shop, capsys):
-    run = train(*quick(shop, "blend", 1), "blend=0.3")
+    others = ["members.ease=null", "members.popularity=null"]
+    weights = ["members.weights.model=0.7", "members.weights.filter=0.3"]
+    run = train(*quick(shop, "blend", 1), "blend=fixed", *others, *weights)
     assert result(run)["members"] == {"model": 0.7, "filter": 0.3}
     assert "model 0.70, filter 0.30" in capsys.readouterr().out
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 from helpers import (
     MODELS,
+    TRAINED,
     cli,
     communities,
     plain_trainer,
@@ -17,15 +18,17 @@ from helpers import (
     train,
     whole_data,
 )
+from omegaconf import OmegaConf
 from pytorch_lightning import Callback
 
 import graphcf
 from graphcf import models
 from graphcf.errors import UserError
-from graphcf.experiment.build import build
-from graphcf.experiment.config import compose
+from graphcf.experiment.build import build, recipe
+from graphcf.experiment.config import changed, compose
 from graphcf.nn import Encoder, info_nce
 from graphcf.training import DataModule
+from graphcf.training.curves import Curves
 
 OBJECTIVES = [
     "lightgcn",
@@ -94,14 +97,18 @@ def test_a_seed_gives_identical_weights_and_leaves_the_split_alone(model, shop):
     assert (files(one) != files(other)) == bool(result(one)["steps"])
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
 @pytest.mark.parametrize("objective", OBJECTIVES)
-def test_any_objective_on_any_encoder(objective, encoder, shop):
-    run = train(
-        *quick(shop, objective, epochs=2),
-        *(f"model.encoder.{each}" for each in ENCODERS[encoder].split()),
-    )
-    assert np.isfinite(graphcf.load(run).recommend("u0")["score"].to_numpy()).sum() == 10
+def test_any_objective_on_any_encoder(objective, shop):
+    """Each encoder must change what is learnt."""
+    settings, scores = compose(quick(shop, objective, epochs=2))[0], set()
+    for encoder in ENCODERS.values():
+        chosen = OmegaConf.from_dotlist(encoder.split())
+        config = changed(settings, {f"model.encoder.{key}": each for key, each in chosen.items()})
+        model, data = build(config["model"], "model"), build(config["data"], "data")
+        lists = recipe(config).fit(model, data, Path(f"{len(scores)}.ckpt"), Curves()).scorer
+        assert np.isfinite(lists.items).all()
+        scores.add(lists.items.tobytes())
+    assert len(scores) == len(ENCODERS)
 
 
 @pytest.mark.parametrize(
@@ -136,8 +143,17 @@ def test_configs_list_the_constructors_defaults(model):
         }
 
     assert listed(config["model"]) == defaults(type(build(config["model"], "model"))())
-    long, _ = compose([f"model={model}", "length=long"])
-    assert listed(long["data"]) == defaults(DataModule(preset="demo"))
+    plain, data = defaults(DataModule(preset="demo")), listed(config["data"])
+    if config["name"] in TRAINED:
+        plain |= build(config["model"], "model").batches._asdict()
+        assert data == plain
+
+
+def test_a_plain_trainer_gets_the_batches_that_the_command_line_gives():
+    plain_trainer(max_epochs=1, limit_val_batches=0).fit(
+        model := models.NCL(), DataModule(preset="demo")
+    )
+    assert model.global_step == result(train("trainer.max_epochs=1"))["steps"] == 10
 
 
 @pytest.mark.parametrize("kind", [models.NCL, models.BUIR, models.EASE])
@@ -164,7 +180,7 @@ def test_buirs_target_moves_once_for_each_optimiser_step_and_does_not_collapse()
     torch.manual_seed(0)
     model, data, watch = models.BUIR(momentum=0.9), whole_data(communities(groups=2)), Watch()
     plain_trainer(max_epochs=10, accumulate_grad_batches=2, callbacks=[watch]).fit(model, data)
-    scorer, split = model.scorer(), data.parts
+    scorer, split = model.scorer(), data.fold
     same = np.array(split.user_ids, int)[:, None] % 2 == np.array(split.item_ids, int) % 2
     scores = scorer.users @ scorer.items.T
     assert watch.steps > 50 and all(

@@ -11,9 +11,9 @@ from scipy.sparse import csr_array
 from torch.testing import assert_close
 
 from graphcf import models, ops
+from graphcf.blend import BlendScorer
 from graphcf.nn import Batch, Encoder, bpr, kmeans
 from graphcf.scoring.scorers import Queries
-from graphcf.scoring.stored_blend import BlendScorer
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ class Case:
         model.on_train_epoch_start()
         self.model, self.batch, self.users = model, next(iter(data.train_dataloader())), 30
         self.u, self.i, self.j = self.batch.rows[:3].long()
-        self.R = torch.tensor(data.parts.train.toarray()).double()
+        self.R = torch.tensor(data.fold.train.toarray()).double()
         self.W = model.encoder.table.detach().double().requires_grad_()
         self.A = bipartite(self.R)
         self.S = symmetric(self.A)
@@ -272,7 +272,7 @@ def test_sampled_softmax():
 def all_scores(model, matrix):
     data = whole_data(matrix)
     model.build(data.graph)
-    scorer, train = model.scorer(), data.parts.train
+    scorer, train = model.scorer(), data.fold.train
     return (
         scorer,
         scorer.scores(Queries(np.arange(train.shape[0])), train),

@@ -19,7 +19,10 @@ from graphcf.settings import Positive
 
 def test_an_own_step_may_read_any_row_of_the_output():
     graph, rows = whole_data(communities()).graph, torch.tensor([[0], [121], [122], [0]]).int()
-    for kind, is_whole in ((type("Own", (LightGCN,), {}), True), (LightGCN, False)):
+    for kind, is_whole in (
+        (type("Own", (LightGCN,), {"check": lambda _: None}), True),
+        (LightGCN, False),
+    ):
         (model := kind()).build(graph)
         assert torch.equal(model.encoder(Batch(rows)).output, model.encoder().output) == is_whole
 

@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from graphcf.evaluation.regression import softmax_regression
+from graphcf import blend
+from graphcf.blend.regression import softmax_regression
 from graphcf.kernels.asinh import scaled_asinh
-from graphcf.scoring import DotScorer, FilterScorer, ItemScorer, MixScorer, Queries, Scorer
+from graphcf.scoring import DotScorer, FilterScorer, ItemScorer, Queries, Scorer
 from graphcf.scoring.visits import BestSellers, BuyAgain
 
 USERS, ITEMS = 9, 70
@@ -23,7 +22,14 @@ VISITS = EDGES, (_ages / 10).astype(np.float32)
 MODEL = DotScorer(TRAIN, *(rng.normal(size=(n, 5)).astype(np.float32) for n in TRAIN.shape))
 EASE = ItemScorer(TRAIN, rng.normal(size=(ITEMS, ITEMS)).astype(np.float32))
 WEIGHTS = dict(zip(NAMES, rng.normal(size=len(NAMES)).tolist(), strict=True))
-MIX = MixScorer(TRAIN, *VISITS, WEIGHTS, MODEL, None, EASE)
+SIGNALS = [blend.Model(), blend.Member(scorer=EASE), blend.Popularity()]
+SIGNALS += [
+    blend.Sales(half_life=0.7),
+    blend.Sales(half_life=0.15),
+    blend.RecentItems(half_life=0.5),
+]
+SIGNALS += [blend.Bought(), blend.TimesBought(), blend.BoughtLately(half_life=3)]
+MIX = blend.MixScorer(TRAIN, *VISITS, MODEL, dict(zip(NAMES, SIGNALS, strict=True)), WEIGHTS)
 EVERYONE, NOTHING = np.arange(USERS), csr_array(TRAIN.shape, dtype=bool)
 
 
@@ -51,13 +57,16 @@ def test_signals_and_their_sum_follow_the_formulas(tenths):
     queries = Queries(EVERYONE, None, None if tenths is None else (tenths / 10).astype(np.float32))
     wanted = np.stack([signals(u, 0 if tenths is None else tenths[u]) for u in EVERYONE], axis=1)
     total = np.tensordot(list(WEIGHTS.values()), wanted, 1)
-    np.testing.assert_allclose(MIX.signals(queries, NOTHING), wanted, atol=1e-4)
+    ask, cells = MIX.ask(queries, NOTHING), (rng.random(TRAIN.shape) < 0.3).nonzero()
+    for signal, values in zip(SIGNALS, wanted, strict=True):
+        np.testing.assert_allclose(signal.all_scores(ask) + 0 * values, values, atol=1e-4)
+        np.testing.assert_allclose(signal.scores(ask, *cells), values[cells], atol=1e-4)
     np.testing.assert_allclose(MIX.scores(queries, NOTHING), total, atol=1e-4)
     assert (MIX.rank(queries, NOTHING, 5).items == np.argsort(-total)[:, :5]).all()
 
 
 def test_vectors_and_popularity_alone_are_one_inner_product():
-    mix = replace(MIX, weights={n: WEIGHTS[n] for n in NAMES[:6] if n != "ease"})
+    mix = MIX.weighted({n: WEIGHTS[n] for n in NAMES[:6] if n != "ease"})
     added = csr_array(rng.random(TRAIN.shape) < 0.03) > TRAIN
     queries = Queries(np.array([-1, *EVERYONE[1:]]), added)
     fast, slow = mix.rank(queries, TRAIN, 8), Scorer.rank(mix, queries, TRAIN, 8)
@@ -68,7 +77,7 @@ def test_vectors_and_popularity_alone_are_one_inner_product():
 
 
 def test_an_added_item_counts_as_just_bought():
-    mix = replace(MIX, weights={"model": 0.0, "bought": 0.0, "bought_lately": 1.0})
+    mix = MIX.weighted({"model": 0.0, "bought": 0.0, "bought_lately": 1.0})
     added = csr_array(([True], ([0], [3])), (1, ITEMS))
     assert mix.scores(Queries(np.array([-1]), added), added).tolist() == added.toarray().tolist()
 
@@ -110,7 +119,7 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
         MODEL,
         EASE,
         MIX,
-        replace(MIX, weights={name: each for name, each in WEIGHTS.items() if name != "ease"}),
+        MIX.weighted({name: each for name, each in WEIGHTS.items() if name != "ease"}),
         BuyAgain(TRAIN, *VISITS),
     ],
     ids=["vectors", "ease", "mix", "mix of vectors and repeats", "buy again"],
@@ -141,3 +150,18 @@ def test_the_quick_asinh_is_numpys_to_six_places():
     scaled_asinh(x, scales)
     np.testing.assert_allclose(x, wanted, rtol=2e-7, atol=3e-7)
     assert not x[:, 0].any()
+
+
+def test_a_catalogue_may_hold_items_that_have_no_training_pair():
+    train = csr_array((TRAIN.data, TRAIN.indices, TRAIN.indptr), (USERS, ITEMS + 2))
+    model = DotScorer(train, MODEL.users, np.vstack([MODEL.items, 9 * MODEL.users[:2]]))
+    graph_filter = FilterScorer(train, np.zeros((ITEMS + 2, 1)), 0.0)
+    signals = {
+        "model": blend.Model(),
+        "filter": blend.Member(scorer=graph_filter),
+        "sales": blend.Sales(half_life=1),
+    }
+    mix = blend.MixScorer(train, *VISITS, model, signals, {"model": 1, "filter": 0.1, "sales": 0.1})
+    assert np.isfinite(mix.scores(Queries(EVERYONE), train)).all()
+    for user in (0, 1):
+        assert ITEMS + user in mix.rank(Queries(EVERYONE), train, 2).items[user]

@@ -156,7 +156,8 @@ def test_the_recorder_keeps_its_graphs_and_survives_a_failed_capture(monkeypatch
 
 def test_a_users_model_is_not_captured_unasked(caplog):
     class Own(models.LightGCN):
-        pass
+        def check(self):
+            pass
 
     options = hardware.placement({"accelerator": "cuda", "devices": 1, "num_nodes": 1}, Own(), None)
     assert "strategy" not in options and "trains eagerly" in caplog.text

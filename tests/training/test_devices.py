@@ -1,6 +1,7 @@
 """What a GPU would run, checked without one."""
 
-from dataclasses import replace
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -14,7 +15,6 @@ from graphcf.experiment.build import build
 from graphcf.experiment.config import compose
 from graphcf.models import LightGCN
 from graphcf.models.base import Model
-from graphcf.nn import Encoder
 from graphcf.ops.arrays import DeviceArrays
 from graphcf.scoring import FilterScorer, Queries
 from graphcf.scoring.gram import degree_scaled
@@ -104,8 +104,33 @@ def test_a_blend_fitted_and_scored_in_torch_equals_the_hosts(settings, monkeypat
     assert other["test"]["ndcg@20"] == pytest.approx(host["test"]["ndcg@20"], abs=0.005)
 
 
-def test_the_memory_estimate_is_the_manuals():
-    model = LightGCN(encoder=Encoder(width=128))
-    needed = [model.memory(20 * 10**6, 5 * 10**6, 10**9, ranks)[0] / 1e9 for ranks in (1, 8)]
-    assert needed == pytest.approx([130 + 204.8, 130 + 48])
-    assert replace(model, encoder=Encoder(width=10)).memory(1, 0, 0, 3)[0] == 4 * (14 * 4 + 20)
+MEASURING = """
+import re, sys, numpy as np
+from pathlib import Path
+from scipy.sparse import csr_array
+from graphcf.experiment.build import build, recipe
+from graphcf.experiment.config import compose
+from graphcf.training.curves import Curves
+
+def memory(name):
+    return 1024 * int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+
+config, _ = compose(["model=lightgcn", "trainer.max_epochs=2", "data.steps_per_epoch=3"])
+for pairs in (2000, int(sys.argv[2])):  # The first only loads the kernels.
+    cells = np.random.default_rng(0).integers(min(int(sys.argv[1]), pairs // 4), size=(2, pairs))
+    source = {"preset": None, "path": csr_array((np.ones(pairs), cells)), "valid_users": 100}
+    model, data = build(config["model"], "model"), build(config["data"], "data", **source)
+    estimate, _ = model.memory(*data.fold.train.shape, data.fold.train.nnz)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = memory("VmRSS")
+    recipe(config).fit(model, data, Path(f"{pairs}.ckpt"), Curves())
+print((memory("VmHWM") - before) / estimate)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("nodes", "pairs"), [(40_000, 200_000), (3000, 1_500_000)])
+def test_the_memory_estimate_is_near_what_a_fit_takes(nodes, pairs, warm):
+    """Once where tables take most of it, and once where pairs do."""
+    share = subprocess.check_output([sys.executable, "-c", MEASURING, str(nodes), str(pairs)])
+    assert 0.4 < float(share) < 1.2

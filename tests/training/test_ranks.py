@@ -23,7 +23,7 @@ from helpers import (
 )
 
 from graphcf.models import NCL
-from graphcf.nn import Encoder
+from graphcf.nn import Encoder, Supports
 from graphcf.training import ColumnShards
 from graphcf.training.hardware import placement
 
@@ -150,7 +150,11 @@ def test_a_killed_job_resumes_on_other_numbers_of_ranks(shop, monkeypatch):
         (NCL(), {"strategy": "ddp"}, ""),
         (NCL(), {"gradient_clip_val": 1}, "whole gradient's norm"),
         (NCL(encoder=Encoder(width=4)), {}, "leaves one of 3 ranks no column"),
-        (type("Own", (NCL,), {})(), {}, "your own code"),
+        (type("Empty", (NCL,), {"temperature": 0.1})(), {}, None),
+        (type("Own", (NCL,), {"check": lambda _: None})(), {}, "your own code"),
+        (type("Mixed", (type("Mixin", (), {"check": lambda _: None}), NCL), {})(), {}, "own code"),
+        (NCL(encoder=type("Own", (Encoder,), {"check": lambda _: None})()), {}, "your own code"),
+        (type("Own", (NCL,), {"check": lambda _: None, "supports": Supports.COLUMNS})(), {}, None),
     ],
 )
 def test_what_cannot_be_split_falls_back_with_a_note(model, settings, note, caplog):

@@ -38,7 +38,7 @@ def test_an_epoch_has_every_edge_and_only_true_triples(seed, size):
     data = whole_data(np.random.default_rng(seed).random((20, 30)) < 0.3, batch_size=size)
     (users, positives, negatives, edges), train, first = (
         epoch(data).numpy(),
-        data.parts.train.toarray(),
+        data.fold.train.toarray(),
         data.graph.users,
     )
     assert train[users, positives - first].all() and not train[users, negatives - first].any()
@@ -74,12 +74,12 @@ def test_a_million_users_fit_in_a_gigabyte():
     program = """
 import numpy as np, torch, scipy.sparse as sparse
 from measuring import peak_gb
-from graphcf.data.dataset import Dataset
+from graphcf.training import DataModule
 from graphcf.nn import Graph
 from graphcf.nn.denoising import cosine_reliability
 before, users = peak_gb(), np.arange(1_000_000)
 matrix = sparse.csr_array((np.ones(len(users)), (users, users * 7 % 300_000)))
-graph = Graph(Dataset(path=matrix).parts)
+graph = Graph(DataModule(path=matrix).fold)
 graph.adjacency(cosine_reliability(torch.randn(graph.nodes, 64), graph.left, graph.right))
 print(graph.nodes, peak_gb() - before)
 """

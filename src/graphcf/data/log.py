@@ -34,6 +34,7 @@ class Log:
     quantities: NDArray[np.float32] | None = None
     rating_column: str | None = None
     time_column: str | None = None
+    date_order: str | None = None
     unusable: Log | None = None
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

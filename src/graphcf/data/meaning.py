@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.data.pairs import Pairs
+from graphcf.data.account import Tally, narrowed
+from graphcf.data.pairs import TRAIN, Pairs
+from graphcf.errors import UserError
 
 # The top of each usual scale, and the lowest rating on it that is not a dislike.
 _SCALES = {5: 3.0, 10: 5.0, 100: 50.0}
@@ -41,6 +43,22 @@ def lowest_like(ratings: NDArray, column: str | None) -> float:
     # Counts thin out from their lowest value up, where ratings gather in the upper half.
     bins = np.histogram(positive, 5, (0.1, top + 0.1))[0]
     return 0.0 if bins[0] == bins.max() and bins[1] >= bins[-1] else _SCALES[top]
+
+
+def wanted(rows: Pairs, tally: Tally) -> Pairs:
+    """The rows that are a sign of interest, by the rules that they were read with."""
+    is_unwanted, counts = unwanted(rows, rows.reading.lowest_like)
+    for reason, count in counts.items():
+        tally(count, f"seen but not trained on: {reason}")
+    if is_unwanted[rows.parts == TRAIN].all():
+        raise UserError(
+            "No training row is left: each is a dislike, a return or a cancelled order. "
+            "If every row is a sign of interest, set data.keep_all=true."
+        )
+    rows = rows.liked(~is_unwanted) if counts else rows
+    if (floor := rows.reading.min_rating) is None or rows.ratings is None:
+        return rows
+    return narrowed(rows, rows.liked(rows.ratings >= floor), "rated too low", tally)
 
 
 def unwanted(pairs: Pairs, lowest: float | None) -> tuple[NDArray[np.bool_], dict[str, int]]:

@@ -1,6 +1,6 @@
 """From a log's rows to distinct, filtered user-item pairs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.data.log import Log
+from graphcf.data.reading import SettledReading
 
 Part = Literal["train", "valid", "test"]
 PARTS: tuple[Part, ...] = ("train", "valid", "test")
@@ -24,7 +25,8 @@ class Pairs:
     """Interactions, each in one of `PARTS`.
 
     `history` keeps every row read, whatever is filtered. If there is a `shown`, the test ranks only
-    those cells. `unwanted` has the pairs of the history that were only disliked or returned.
+    those cells. `unwanted` has the pairs of the history that were only disliked or returned,
+    and `refused` those of which the training rows alone say so.
     `days` are the times as steps of a `Calendar`.
     """
 
@@ -41,6 +43,9 @@ class Pairs:
     quantities: NDArray | None = None
     shown: csr_array | None = None
     unwanted: csr_array | None = None
+    refused: csr_array | None = None
+    reading: SettledReading = field(default_factory=lambda: SettledReading.unchecked({}))
+    is_preset: bool = False
 
     @classmethod
     def from_logs(cls, logs: dict[int, Log]) -> Pairs:
@@ -50,7 +55,7 @@ class Pairs:
         user_ids, users = _join([log.user_ids for log in each], [log.users for log in each])
         item_ids, items = _join([log.item_ids for log in each], [log.items for log in each])
         sizes = [len(log.users) for log in logs.values()]
-        parts, columns = np.repeat(np.array(list(logs), np.int8), sizes), {}
+        parts, columns = np.repeat(np.array(list(logs), np.int8), sizes), dict[str, Any]()
         for name in ("ratings", "times", "propensities", "quantities"):
             found = [getattr(log, name) for log in logs.values()]
             if any(column is not None for column in found):
@@ -73,10 +78,17 @@ class Pairs:
 
     def liked(self, rows: NDArray[np.bool_]) -> Pairs:
         """These rows. A pair that has none of them is unwanted."""
-        shape = self.history.shape
-        kept, left = (incidence(self.users[m], self.items[m], shape) for m in (rows, ~rows))
-        unwanted = left > kept if self.unwanted is None else (left + self.unwanted) > kept
-        return replace(self[rows], unwanted=unwanted)
+
+        def left_out(before: csr_array | None, among: NDArray | bool) -> csr_array:
+            kept, left = (
+                incidence(self.users[mask], self.items[mask], self.history.shape)
+                for mask in (rows & among, ~rows & among)
+            )
+            return (left if before is None else left + before) > kept
+
+        unwanted = left_out(self.unwanted, True)
+        refused = left_out(self.refused, self.parts == TRAIN) if self.parts.any() else unwanted
+        return replace(self[rows], unwanted=unwanted, refused=refused)
 
     def keys(self) -> NDArray[np.int64]:
         return self.users.astype(np.int64) * len(self.item_ids) + self.items

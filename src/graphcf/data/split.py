@@ -46,6 +46,7 @@ class Split:
     planted: csr_array | None = None
     shown: csr_array | None = None
     unwanted: csr_array | None = None
+    refused: csr_array | None = None  # shaped as `train`: known dislikes and returns
     pairs: Pairs | None = None  # what it was made from
     new_users: int = 0  # in the test, with no training pair
     rebuys: bool = False
@@ -75,9 +76,15 @@ class Split:
                 ]
         history = pairs.history[user_order][:, item_order]
         history.sort_indices()
-        shape, shown = (user_count, item_count), pairs.shown
-        if shown is not None:
-            shown = shown[user_order[:user_count]][:, item_order[:item_count]]
+        shape = user_count, item_count
+
+        def trained_part(cells: csr_array | None) -> csr_array | None:
+            if cells is None:
+                return None
+            return cells[user_order[:user_count]][:, item_order[:item_count]]
+
+        is_published = pairs.is_preset or pairs.reading.rules < 3
+        refused = None if is_published else trained_part(pairs.refused)
         split = cls(
             user_ids=[pairs.user_ids[index] for index in user_order.tolist()],
             item_ids=[pairs.item_ids[index] for index in item_order.tolist()],
@@ -85,7 +92,8 @@ class Split:
             counts=counts,
             given_propensities=propensities or None,
             planted=None if planted is None else incidence(users[planted], items[planted], shape),
-            shown=shown,
+            shown=trained_part(pairs.shown),
+            refused=refused.sorted_indices() if refused is not None and refused.nnz else None,
             unwanted=None if pairs.unwanted is None else pairs.unwanted[user_order][:, item_order],
             pairs=pairs,
             new_users=len(np.unique(users[(pairs.parts == TEST) & (users >= user_count)])),
@@ -124,7 +132,7 @@ class Split:
         """Equal for equal splits, whatever the form and row order of their files."""
         ids = self.user_ids[: self.counts["users"]], self.item_ids[: self.counts["items"]]
         digest = hashlib.sha256(json.dumps(ids).encode())
-        for matrix in (self.train, self.valid, self.test, self.shown):
+        for matrix in (self.train, self.valid, self.test, self.shown, self.refused):
             if matrix is not None:
                 digest.update(matrix.indptr.astype("<i8"))
                 digest.update(matrix.indices.astype("<i4"))

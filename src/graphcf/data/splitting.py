@@ -39,7 +39,7 @@ def by_time(pairs: Pairs, valid: float, test: float) -> NDArray:
     return np.searchsorted(cuts, pairs.times).astype(np.int8)
 
 
-def by_day(pairs: Pairs, cuts: tuple[int, int]) -> NDArray:
+def by_day(pairs: Pairs, cuts: tuple[int, ...]) -> NDArray:
     """Train up to the first of two days, and validate up to the second."""
     assert pairs.days is not None
     return np.searchsorted(cuts, pairs.days).astype(np.int8)

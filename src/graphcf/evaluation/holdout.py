@@ -24,7 +24,10 @@ class Scores:
 
 
 class Holdout:
-    """Validation masks training items, and the test validation items too, unless re-buys count."""
+    """Validation masks training items, and the test validation items too, unless re-buys count.
+
+    What a user disliked or returned is always masked, as it is in lists.
+    """
 
     def __init__(
         self,
@@ -46,6 +49,8 @@ class Holdout:
                 seen = seen + csr_array(~split.shown.toarray())
         if split.rebuys:
             seen = csr_array(seen.shape, dtype=bool)
+        if split.refused is not None:
+            seen = seen + split.refused
         self.queries = Queries(users, None, split.moments[part][users] if split.moments else None)
         gains = 1 / split.propensities(part).astype(float)
         self.split, self.users, self.seen = split, users, seen[users]

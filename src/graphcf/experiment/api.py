@@ -1,8 +1,6 @@
 """`graphcf.fit`."""
 
-import json
 import logging
-import shlex
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -10,12 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from graphcf.experiment.arguments import quoted
-from graphcf.experiment.config import PATHS, compose
+from graphcf.experiment.config import CONF, PATHS, compose
 from graphcf.experiment.job import run_job
 from graphcf.experiment.stored import completed
 from graphcf.experiment.summary import caveats, explanations
 from graphcf.forking import require_threads
+from graphcf.output import as_path
 from graphcf.runs.folder import RunFolder
 from graphcf.serve.recommender import Recommender, load
 from graphcf.terminal import show_messages
@@ -46,26 +44,23 @@ def fit(
     """
     if not logging.getLogger().hasHandlers():
         show_messages()
-    settings = dict(_flat(settings or {}))
-    paths = {key: settings.pop(f"data.{key}", None) for key in PATHS} | {"path": source}
-    texts = {k: v if isinstance(v, str) else _spelled(v) for k, v in settings.items()}
-    overrides = [f"{key}={text}" for key, text in texts.items()]
-    arguments = ["data=file", f"model={model}", f"seed={seed}", *overrides]
-    require_threads()
-    with _ONE_AT_A_TIME:
-        config, _ = compose(arguments, f"graphcf.fit: {shlex.join(arguments)}")
+    given: dict[str, Any] = {"seed": seed} | dict(_flat(settings or {})) | {"data.path": source}
     columns = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
-    config["data"] |= {key: value for key, value in columns.items() if value is not None}
-    if isinstance(source, str | PathLike) and "dataset" not in settings:
-        config["dataset"] = Path(source).absolute().name
-    frames = {}
-    for key, value in paths.items():
-        if isinstance(value, str | PathLike):
-            config["data"][key] = str(Path(value).expanduser().absolute())
-        elif value is not None:
-            frames[key] = value
+    given |= {f"data.{key}": value for key, value in columns.items() if value is not None}
+    frames = {
+        key: given.pop(f"data.{key}")
+        for key in PATHS
+        if not isinstance(given.get(f"data.{key}"), str | PathLike | None)
+    }
+    groups = {key: given.pop(key) for key in list(given) if (CONF / key.lstrip("+~")).is_dir()}
+    arguments = ["data=file", f"model={model}"]
+    arguments += [
+        key if key[0] == "~" else f"{key}={each or 'null'}" for key, each in groups.items()
+    ]
+    require_threads()
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
-        folder = Path(out or scratch).absolute()
+        config, _ = compose(arguments, f"graphcf.fit: {' '.join(arguments)} {given}", given)
+        folder = as_path("out", out or scratch).absolute()
         run_job(completed(config), RunFolder(folder), **frames)
         recommender = load(folder)
     for line in explanations(recommender.result or {}):
@@ -84,12 +79,3 @@ def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _spelled(value: Any) -> str:
-    """In Hydra's grammar, whose keys take no quotes."""
-    if isinstance(value, Mapping):
-        return f"{{{','.join(f'{key}:{_spelled(each)}' for key, each in value.items())}}}"
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_spelled, value))}]"
-    return quoted(value) if isinstance(value, str) else json.dumps(value)

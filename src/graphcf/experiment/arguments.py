@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+lazy from pydantic_core import to_jsonable_python
 
 from graphcf.errors import UserError, missing_extra, suggest
 
@@ -61,6 +62,35 @@ def quoted(text: str) -> str:
     return "'" + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + (m[2] and "\\'"), text) + "'"
 
 
+def merge_value(config: DictConfig, key: str, value: Any) -> None:
+    """Set a dotted key to a Python value. As on the command line, a new key needs a plus."""
+    is_new, key = key.startswith(("+", "trainer.")), key.lstrip("+")
+    if not is_new and key not in (known := list(_keys(OmegaConf.to_container(config)))):
+        raise _unknown(key, known)
+    try:
+        plain = to_jsonable_python(value, fallback=lambda each: each.tolist())
+    except (AttributeError, ValueError) as error:
+        raise UserError(
+            f"{key} holds a {type(value).__name__}, which a run cannot store. Give numbers, text, "
+            "lists and dicts, and an object as a dict with its class under _target_."
+        ) from error
+    OmegaConf.update(config, key, _literal(plain), merge=False, force_add=True)
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _literal(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_literal(each) for each in value]
+    return _uninterpolated(value) if isinstance(value, str) else value
+
+
+def _unknown(key: str, known: list[str]) -> UserError:
+    elsewhere = [each for each in known if each.split(".")[-1] == key.rpartition(".")[2]]
+    hint = f" Did you mean '{elsewhere[0]}'?" if elsewhere else suggest(key, known)
+    return UserError(f"There is no setting {key}.{hint}")
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn Hydra's errors into short ones that name the nearest valid choice."""
@@ -86,9 +116,7 @@ def explained() -> Iterator[None]:
         node = getattr(error.__cause__, "parent_node", None)
         if key and node is not None:
             known = list(_keys(OmegaConf.to_container(node._get_root())))
-            elsewhere = [each for each in known if each.split(".")[-1] == key[1].split(".")[-1]]
-            hint = f" Did you mean '{elsewhere[0]}'?" if elsewhere else suggest(key[1], known)
-            raise UserError(f"There is no setting {key[1]}.{hint}") from error
+            raise _unknown(key[1], known) from error
         raise UserError(str(error)) from error
 
 

@@ -17,10 +17,10 @@ from omegaconf import DictConfig, OmegaConf
 lazy import torch
 
 from graphcf.errors import UserError
-from graphcf.experiment.arguments import explained, for_hydra, quoted
+from graphcf.experiment.arguments import explained, for_hydra, merge_value, quoted
 from graphcf.experiment.asked import Asked
 from graphcf.runs.identity import leaves
-from graphcf.runs.migration import BEFORE, CONFIG_FORMAT, Config
+from graphcf.runs.migration import CONFIG_FORMAT, Config, migrated_best
 
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
@@ -31,12 +31,16 @@ def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
 
 
+def job_digest(overrides: Sequence[str]) -> str:
+    return digest(" ".join(sorted(overrides)))
+
+
 def _job_folder(overrides: Sequence[str], fixed: Sequence[str]) -> str:
     """The swept values for people, and a digest of all settings to keep jobs apart."""
     pairs = (each.partition("=")[::2] for each in overrides)
     swept = [f"{k.split('.')[-1]}-{Path(v).name}" for k, v in pairs if k not in fixed]
     words = re.sub(r"[^\w.]+", "-", "_".join(swept), flags=re.ASCII)[:100].strip(".-")
-    return f"{words or 'job'}_{digest(' '.join(sorted(overrides)))}"
+    return f"{words or 'job'}_{job_digest(overrides)}"
 
 
 def _gpu_count() -> int:
@@ -61,8 +65,10 @@ def own_configs() -> list[str]:
     return [f"hydra.searchpath=[{quoted(f'file://{folder}')}]"]
 
 
-def compose(arguments: Sequence[str], command: str | None = None) -> tuple[Config, Asked]:
-    """The config of a command line, also inside another Hydra program."""
+def compose(
+    arguments: Sequence[str], command: str | None = None, values: Mapping[str, Any] = frozendict()
+) -> tuple[Config, Asked]:
+    """The config of a command line and of Python `values`, also inside another Hydra program."""
     arguments, outer = for_hydra(arguments) + own_configs(), GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
@@ -70,6 +76,9 @@ def compose(arguments: Sequence[str], command: str | None = None) -> tuple[Confi
             config = hydra.compose("graphcf", arguments, return_hydra_config=True)
             job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
             asked = Asked.of(config.hydra)
+            for key, value in values.items():
+                merge_value(job, key, value)
+                asked.typed.add(key.lstrip("+"))
             return resolved(job, asked, command), asked
     finally:
         GlobalHydra.instance().hydra = outer
@@ -79,18 +88,26 @@ def resolved(composed: DictConfig, asked: Asked, command: str | None) -> Config:
     """Plain values and absolute paths, with labels that say what runs and where it came from."""
     asked.require_compatible()
     config = cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    if {"model._target_", "data._target_"} <= asked.experiment.settings.keys():
-        # A study's best is a stored config, so the settings that it lacks are not today's defaults.
-        for key in BEFORE.keys() & dict(leaves(config)).keys():
-            if not asked.has_set(key):
-                config = changed(config, {key: BEFORE[key]})
+    config = _with_older_best(config, asked)
     for key in PATHS:
         if config["data"].get(key) is not None:
             config["data"][key] = str(Path(str(config["data"][key])).expanduser().absolute())
+    config["members"] = config["members"] if config["blend"] else None
     config["name"] = config["name"] or _model_label(config, asked)
     config["dataset"] = config["dataset"] or _data_label(config["data"], asked)
     origin = {"graphcf": version("graphcf"), "command": command}
     return {"format": CONFIG_FORMAT, "origin": origin} | config
+
+
+def _with_older_best(config: Config, asked: Asked) -> Config:
+    """A study's `experiment=best` is a stored config, and is migrated as one."""
+    file = asked.file("experiment")
+    if not (file and file.stem == "best" and (file.parents[1] / "study.log").exists()):
+        return config
+    stored = cast(Config, OmegaConf.to_container(OmegaConf.create(asked.experiment), resolve=True))
+    best = {key: value for key, value in migrated_best(stored).items() if key in config}
+    typed = {key: value for key, value in leaves(config) if asked.has_typed(key)}
+    return changed(config | best | {"members": best.get("members") or config["members"]}, typed)
 
 
 def changed(config: Config, values: Mapping[str, Any]) -> Config:
@@ -110,10 +127,6 @@ def _model_label(config: Config, asked: Asked) -> str:
 
 
 def _data_label(data: Config, asked: Asked) -> str:
-    if (
-        "data" in asked.files
-        and asked.files["data"].is_own
-        and not asked.typed & {"data.preset", "data.path"}
-    ):
+    if asked.is_own("data") and not asked.typed & {"data.preset", "data.path"}:
         return asked.choices["data"]
     return data.get("preset") or Path(data.get("path") or asked.choices["data"]).name

@@ -13,19 +13,29 @@ from typing import Any
 from graphcf import terminal
 from graphcf.errors import UserError
 from graphcf.experiment.build import build, recipe
-from graphcf.experiment.stored import code_of
+from graphcf.experiment.stored import ancestor, code_of, revived
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
+from graphcf.runs.identity import kept
 from graphcf.runs.locks import FIRST_RANK, locked
 from graphcf.runs.migration import Config
 from graphcf.training.memory import explained_shortage
 from graphcf.training.run import run
 
+log = logging.getLogger(__name__)
 
-def run_job(config: Config, folder: RunFolder, **sources: Any) -> None:
-    """Run a completed config. `sources` are frames or matrices that stand in for its paths."""
+
+def run_job(config: Config, folder: RunFolder, is_named: bool = False, **sources: Any) -> None:
+    """Run a completed config. `sources` are frames or matrices that stand in for its paths.
+
+    A folder that an earlier release began for this command keeps its own config. One that
+    `is_named` for the command needs no other proof of that.
+    """
+    if folder.is_started and kept(config, folder.config(), is_named) is not config:
+        config = kept(config, revived(folder), is_named)
+        log.info("%s keeps the settings of graphcf %s.", folder, config["origin"]["graphcf"])
     ranks = Ranks.planned(recipe(config).trainer)
-    with folder.claimed(config, code_of(config)) if Ranks.is_first() else nullcontext():
+    with folder.claimed(config, code_of(config), ancestor) if Ranks.is_first() else nullcontext():
         if ranks.count == 1 or Ranks.launched():
             _run_here(config, folder, sources)
         elif sources:
@@ -50,7 +60,11 @@ def _run_here(config: Config, folder: RunFolder, sources: dict[str, Any]) -> Non
 
 
 def _run_ranks(folder: RunFolder, count: int) -> None:
-    """Lightning would start ranks by running the whole command, and so the whole sweep, again."""
+    """Lightning would start ranks by running the whole command, and so the whole sweep, again.
+
+    torch's `elastic_launch` would take over the caller's signal handlers, and wait 30 seconds for
+    ranks that are stuck in a collective.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     shared = {"OMP_NUM_THREADS": max((os.process_cpu_count() or 1) // count, 1), **os.environ}

@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from graphcf.blend import BlendScorer
 from graphcf.data.pairs import PARTS
+from graphcf.data.split import Split
 from graphcf.errors import UserError
 from graphcf.evaluation.metrics import KS
 from graphcf.experiment.build import build, recipe
@@ -21,13 +23,11 @@ from graphcf.models import Model, Ranker
 from graphcf.models.ranking import Fitted
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.store import SavedModel
-from graphcf.scoring.stored_blend import BlendScorer
 from graphcf.serve.tables import write_tables
 from graphcf.training import DataModule
-from graphcf.training.blending import Blend
 from graphcf.training.checkpoints import AtomicIO, require_same_data
+from graphcf.training.fits import Fit, blended
 from graphcf.training.hardware import seeded
-from graphcf.training.run import baseline_scores, score
 
 log = logging.getLogger(__name__)
 
@@ -44,18 +44,19 @@ def load_module(run: str | Path, source: Any = None) -> Ranker:
 
 def evaluate_own_test(run: str | Path, ks: Sequence[int] = KS) -> dict[str, Any]:
     opened = _Reopened(run, ks=ks)
-    tested = opened.tested
-    if not tested.parts.test.nnz:
+    if not (fold := opened.tested.fold).test.nnz:
         raise UserError(f"{run} has no test part. Give a file of later rows.")
-    test = score(opened.fitted(), tested, "test")
-    counts = {"users": len(test.per_user["user"]), "unknown_users": tested.parts.new_users}
-    return {"test": test.overall} | baseline_scores(tested) | {"data": counts}
+    fit = opened.fit()
+    test = fit.scores("test")
+    counts = {"users": len(test.per_user["user"]), "unknown_users": fold.new_users}
+    return {"test": test.overall} | fit.baseline_scores() | {"data": counts}
 
 
 def export_split(run: str | Path, folder: str | Path, source: Any = None) -> list[str]:
     """Write each part as PART.parquet, and return the settings that read them back."""
     data = _Reopened(run, source).data
-    pairs, settings = data.parts.pairs, ["data=file"]
+    fold, settings = data.fold, ["data=file"]
+    pairs = fold.pairs
     assert pairs is not None
     columns = {
         "user": pa.array(pairs.user_ids).take(pairs.users),
@@ -67,7 +68,8 @@ def export_split(run: str | Path, folder: str | Path, source: Any = None) -> lis
     for code, (part, key) in enumerate(zip(PARTS, PATHS, strict=True)):
         file, rows = Path(folder, f"{part}.parquet"), np.flatnonzero(pairs.parts == code)
         if len(rows):
-            write_tables([pa.table(columns).take(rows)], file, is_private=True)
+            table = pa.table(columns).take(rows)
+            write_tables([table if code else _with_refused(table, fold)], file, is_private=True)
         settings.append(f"data.{key}={file}" if len(rows) else f"data.{part}_share=0")
     settings += [f"data.{name}=true" for name in ("exact_ids", "rebuys") if getattr(data, name)]
     if pairs.shown is not None:
@@ -76,10 +78,24 @@ def export_split(run: str | Path, folder: str | Path, source: Any = None) -> lis
     return settings
 
 
+def _with_refused(train: pa.Table, fold: Split) -> pa.Table:
+    """Dislikes and returns, which evaluation masks, as more rows with a quantity of 0."""
+    if fold.refused is None:
+        return train
+    users, items = fold.refused.nonzero()
+    rows = {
+        "user": pa.array(fold.user_ids).take(users),
+        "item": pa.array(fold.item_ids).take(items),
+    }
+    rows |= {name: np.ones(len(users), np.float32) for name in train.column_names[2:]}
+    both = pa.concat_tables([train, pa.table(rows)])
+    return both.append_column("quantity", [(np.arange(len(both)) < len(train)).astype(np.int8)])
+
+
 class _Reopened:
     def __init__(self, run: str | Path, source: Any = None, ks: Sequence[int] = ()) -> None:
         self.folder = folder = RunFolder(Path(run))
-        config = revived(folder.config(), folder.path)
+        config = revived(folder)
         if not folder.is_finished:
             raise UserError(f"{run} has not finished. Finish it: graphcf train resume={run}")
         if config["code"] and completed(config)["code"] != config["code"]:
@@ -90,13 +106,11 @@ class _Reopened:
         self.result, self.recipe = folder.result(), recipe(self.config)
         paths = {} if source is None else {"path": source}
         self.data: DataModule = build(config["data"], "data", **paths)
-        require_same_data(self.result["data"], self.data.parts.fingerprints, folder.path)
+        require_same_data(self.result["data"], self.data.fold.fingerprints, folder.path)
 
     @cached_property
     def tested(self) -> DataModule:
-        tested = self.data.with_validation_in_train()
-        tested.metrics = self.recipe.measures
-        return tested
+        return self.data.serving(self.data.folds, self.data.folds.testing)
 
     @cached_property
     def module(self) -> Ranker:
@@ -105,29 +119,26 @@ class _Reopened:
             model.build(self.tested.graph)
         if isinstance(model, Model):
             folder = self.folder
-            file = folder.checkpoint if self.tested is self.data else folder.tested_checkpoint
+            file = (
+                folder.checkpoint
+                if self.tested.fold is self.data.fold
+                else folder.tested_checkpoint
+            )
             if not file.exists():
                 raise UserError(f"{file} is missing, and with it the module's weights.")
-            stored = AtomicIO(self.tested.parts.fingerprints).load_checkpoint(file)
+            stored = AtomicIO(self.tested.fold.fingerprints).load_checkpoint(file)
             model.load_state_dict(
                 stored["callbacks"]["BestEpoch"]["weights"] or stored["state_dict"]
             )
         return model.eval()
 
-    def fitted(self) -> Fitted:
-        """The scorer that was tested. A refit has seen the test part, so it cannot stand in."""
+    def fit(self) -> Fit:
+        """The fit that was tested. A refit has seen the test part, so it cannot stand in."""
+        saved = SavedModel.read(self.folder.model).scorer
         if not self.result["refitted"]:
-            return Fitted(SavedModel.read(self.folder.model).scorer)
+            return Fit(self.recipe, self.tested, Fitted(saved))
         with torch.no_grad():
-            fitted = Fitted(self.module.scorer())
-        if self.recipe.blend and "left_out" not in self.result:
-            return fitted._replace(scorer=self._older_blend(fitted))
-        blend = Blend(
-            self.recipe.members, self.recipe.blend, weights=self.result.get("members", {})
-        )
-        return blend.around(self.module, fitted, self.tested)
-
-    def _older_blend(self, fitted: Fitted) -> BlendScorer:
-        """As runs with a model of format 1 or 2 mixed it."""
-        graph_filter = self.recipe.members.filter.fitted(self.tested.graph, fitted.device)
-        return BlendScorer(graph_filter.train, fitted.scorer, graph_filter, self.result["blend"])
+            fitted = blended(self.recipe, self.module, self.tested, Fitted(self.module.scorer()))
+        if isinstance(saved, BlendScorer):
+            return Fit(self.recipe, self.tested, Fitted(saved.of_the_same_kind(fitted.scorer)))
+        return Fit(self.recipe, self.tested, fitted, self.result.get("members"))

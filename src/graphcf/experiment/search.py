@@ -1,10 +1,8 @@
 """One model's Optuna search on validation data, which goes on where it stopped."""
 
-import copy
 import logging
 import tempfile
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +13,18 @@ from graphcf.errors import UserError, missing_extra
 from graphcf.experiment.asked import Asked
 from graphcf.experiment.build import build, find_target, recipe
 from graphcf.experiment.config import CONF, changed, compose
-from graphcf.experiment.stored import adopted, completed
-from graphcf.experiment.sweep import own_gpu
+from graphcf.experiment.many import own_gpu
+from graphcf.experiment.stored import ancestor, completed, require_buildable
 from graphcf.models import Model
 from graphcf.models.callbacks import NotFinite
 from graphcf.output import write_text
 from graphcf.ranks import Ranks
-from graphcf.runs.identity import differences
+from graphcf.runs.identity import differences, kept
 from graphcf.runs.locks import locked
 from graphcf.runs.migration import Config, migrated
-from graphcf.training.blending import Blend
 from graphcf.training.checkpoints import require_same_data
 from graphcf.training.curves import Curves
-from graphcf.training.run import score
+from graphcf.training.fits import Fit
 
 try:
     import optuna
@@ -73,33 +70,33 @@ def search(config: Config, asked: Asked, trials: int, folder: Path) -> None:
         # The folder is locked already, and the journal's own lock would outlive a kill.
         (folder / "study.log.lock").unlink(missing_ok=True)
         study = _open_study(folder)
-        config = _continued(study, config, asked, folder)
+        config = _continued(study, config, folder)
         log.info("The study is in %s. If it stops, the same command goes on.", folder)
-        with own_gpu(on_gpu := copy.deepcopy(config), folder.parent):
-            _search(study, config, on_gpu["trainer"]["devices"], trials, folder)
-        _write_experiment(folder, best(config, asked, folder)[0], asked.choices)
+        with own_gpu(config, folder.parent) as placed:
+            _search(study, config, placed["trainer"]["devices"], trials, folder)
+        _write_experiment(folder, best(config, folder)[0], asked.choices)
 
 
-def best(config: Config, asked: Asked, folder: Path) -> tuple[Config, float]:
+def best(config: Config, folder: Path) -> tuple[Config, float]:
     """The settings of the study's best trial, and its validation score."""
     study = _open_study(folder)
     chosen = study.best_params | {"trials": _finished(study)}
-    return changed(_continued(study, config, asked, folder), chosen), study.best_value
+    return changed(_continued(study, config, folder), chosen), study.best_value
 
 
-def _continued(study: optuna.Study, config: Config, asked: Asked, folder: Path) -> Config:
+def _continued(study: optuna.Study, config: Config, folder: Path) -> Config:
     if not study.user_attrs:
         return config
-    stored = study.user_attrs["job"]["config"]
-    config, space = adopted(stored, config, asked, folder), stored["search"]
-    is_older = migrated(stored)["origin"]["graphcf"] != version("graphcf")
+    stored = migrated(study.user_attrs["job"]["config"], ancestor)
+    # Without a command, as in format 1, the labels are all that tells what a study is for.
+    labels = (stored[key] == config[key] for key in ("name", "dataset", "seed"))
     if (
-        is_older
-        and not ("search" in asked.files and asked.files["search"].is_own)
-        and not asked.typed & space.keys()
-    ):
-        config["search"] = space
-    if (keys := differences(stored, config)) or space != config["search"]:
+        older := kept(config, stored, all(labels) and not stored["origin"]["command"])
+    ) is not config:
+        require_buildable(older, folder)
+        log.info("%s keeps the settings of graphcf %s.", folder, older["origin"]["graphcf"])
+        return older
+    if (keys := differences(stored, config)) or stored["search"] != config["search"]:
         what = "code" if keys == {"code"} else "settings"
         raise UserError(f"{folder} holds a search with other {what}. Choose another --out.")
     return config
@@ -107,11 +104,11 @@ def _continued(study: optuna.Study, config: Config, asked: Asked, folder: Path) 
 
 def _search(study: optuna.Study, config: Config, devices: Any, trials: int, folder: Path) -> None:
     data = build(config["data"], "data")
-    if not data.parts.valid.nnz:
+    if not data.fold.valid.nnz:
         raise UserError("A search needs a validation part. Raise data.valid_share.")
     if not study.user_attrs:
-        study.set_user_attr("job", {"config": config} | data.parts.fingerprints)
-    require_same_data(study.user_attrs["job"], data.parts.fingerprints, folder)
+        study.set_user_attr("job", {"config": config} | data.fold.fingerprints)
+    require_same_data(study.user_attrs["job"], data.fold.fingerprints, folder)
     # With the old seed, a resumed search would repeat its first trials.
     study.sampler = optuna.samplers.TPESampler(seed=config["seed"] + len(study.trials))
     study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=config["trainer"]["max_epochs"] // 2)
@@ -121,18 +118,16 @@ def _search(study: optuna.Study, config: Config, devices: Any, trials: int, fold
         ranges = config["search"] if _finished(trial.study) else {}
         values = {key: _suggest(trial, key, range_) for key, range_ in ranges.items()}
         settings = changed(config, values | {"trainer.devices": devices})
-        plan, own_data = recipe(settings), build(settings["data"], "data")
-        own_data.pairs, own_data.parts = data.pairs, data.parts
-        pruner = _Prune(trial, plan.monitor)
+        plan, model = recipe(settings), build(settings["model"], "model")
+        plan.trainer["enable_progress_bar"] = False
+        own_data = build(settings["data"], "data").serving(data.folds, data.fold)
         with tempfile.TemporaryDirectory() as scratch:
-            model, checkpoint = build(settings["model"], "model"), Path(scratch, "last.ckpt")
-            plan.trainer["enable_progress_bar"] = False
+            checkpoint, pruner = Path(scratch, "last.ckpt"), _Prune(trial, plan.monitor)
             try:
-                fitted = plan.fit(model, own_data, checkpoint, Curves(), callbacks=[pruner])
+                fit = Fit.first(plan, model, own_data, checkpoint, Curves(), [pruner])
             except NotFinite as error:
                 raise optuna.TrialPruned from error
-        fitted = Blend(plan.members, plan.blend).around(model, fitted, own_data)
-        return score(fitted, own_data, "valid").overall[plan.monitor]
+        return fit.scores("valid").overall[plan.monitor]
 
     trials = trials if config["search"] else 1
     study.optimize(objective, max(trials - _finished(study), 0), callbacks=[_report])
@@ -170,7 +165,18 @@ def _report(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
 
 def _write_experiment(folder: Path, config: Config, choices: dict[str, str]) -> None:
     groups = {"model": choices["model"], "data": choices["data"], "tuned": None}
-    keys = ["model", "data", "trainer", "monitor", "ks", "metrics", "patience", "blend", "trials"]
+    keys = [
+        "model",
+        "data",
+        "trainer",
+        "monitor",
+        "ks",
+        "metrics",
+        "patience",
+        "blend",
+        "trials",
+        "format",
+    ]
     settings = {key: config[key] for key in keys + ["members"] * bool(config["blend"])}
     content = {"defaults": [{f"override /{k}": v} for k, v in groups.items()]} | settings
     text = "# @package _global_\n" + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)

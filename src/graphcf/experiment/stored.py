@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import logging
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
@@ -15,17 +14,15 @@ from pytorch_lightning.profilers import Profiler
 from pytorch_lightning.strategies import Strategy
 from torch import nn
 
+from graphcf.blend import Members
 from graphcf.errors import UserError
-from graphcf.experiment.asked import Asked
 from graphcf.experiment.build import find_target
 from graphcf.runs.code import Sources, fingerprint, own_sources
-from graphcf.runs.identity import differences, leaves, with_surroundings
-from graphcf.runs.migration import Config, migrated
+from graphcf.runs.folder import RunFolder
+from graphcf.runs.migration import Config
 from graphcf.settings import Configurable
 
-log = logging.getLogger(__name__)
-
-_BUILDABLE = Configurable, nn.Module, Callback, Logger, Strategy, Profiler
+_BUILDABLE = Configurable, Members, nn.Module, Callback, Logger, Strategy, Profiler
 
 
 def code_of(config: Config) -> Sources:
@@ -36,45 +33,43 @@ def code_of(config: Config) -> Sources:
 
 def completed(config: Config) -> Config:
     """With its code's fingerprint, and with the defaults that a later release might change."""
-    parts = {key: _with_defaults(config[key], key) for key in ("model", "data")}
+    parts = {
+        key: config[key] and _with_defaults(config[key], key)
+        for key in ("model", "members", "data")
+    }
     return config | parts | {"code": fingerprint(code_of(config))}
 
 
-def revived(stored: Config, folder: Path) -> Config:
-    """A stored config as this release builds it. It may come from anyone, so it builds little."""
+def revived(folder: RunFolder) -> Config:
+    """A stored config to build."""
+    require_buildable(folder.config(), folder.path)
+    return folder.config(ancestor)
+
+
+def require_buildable(stored: Config, folder: Path) -> None:
+    """A stored config may come from anyone, so it may build little."""
     for key, path in _targets(stored, ""):
         target = find_target(path, key) if _is_safe_to_import(str(path), folder) else None
         if not (isinstance(target, type) and issubclass(target, _BUILDABLE)):
             raise UserError(
                 f"The config in {folder} asks for {key}._target_={path}. A stored config may only "
-                "build models, encoders, data modules, callbacks, loggers and strategies, from "
-                "code outside its folder."
+                "build models, encoders, signals, data modules, callbacks, loggers and strategies, "
+                "from code outside its folder."
             )
-    return migrated(stored, _giver)
 
 
-def adopted(
-    stored: Config, config: Config, asked: Asked, folder: Path, is_named: bool = True
-) -> Config:
-    """The stored job if only another release's defaults tell it from this one, else this one.
+def ancestor(part: Config, setting: str) -> str | None:
+    """For the migration: the nearest class of graphcf's, unless the user's declares the setting.
 
-    Unless the folder `is_named` for the command, a setting that the stored job has may have been
-    typed for it, so only those that it lacks can be defaults.
+    It looks only at modules that are imported already, so it runs no code that a folder names.
     """
-    release = migrated(stored)["origin"]["graphcf"]
-    changed = differences(stored, config)
-    is_renamed = stored["name"].partition("+")[0] != config["name"].partition("+")[0]
-    is_other_job = (
-        release == config["origin"]["graphcf"]
-        or changed & {"code", "data.preset", "seed"}
-        or (not is_named and changed & dict(leaves(stored)).keys())
-        or any(map(asked.has_set, changed))
-        or (is_renamed and ("model" in asked.typed or "model._target_" in changed))
-    )
-    if not changed or is_other_job:
-        return config
-    log.info("%s keeps the settings that graphcf %s gave it.", folder, release)
-    return with_surroundings(revived(stored, folder), config)
+    module, _, name = str(part.get("_target_")).rpartition(".")
+    for base in getattr(getattr(sys.modules.get(module), name, None), "__mro__", ()):
+        if base.__module__.startswith("graphcf."):
+            return base.__name__
+        if setting in inspect.get_annotations(base):
+            break
+    return None
 
 
 def _targets(node: Any, key: str) -> Iterator[tuple[str, str]]:
@@ -97,18 +92,9 @@ def _is_safe_to_import(path: str, folder: Path) -> bool:
     if spec is None:
         return True
     # A package's submodule is as close to the folder as the path's own words lead.
-    root = Path(next(iter(spec.submodule_search_locations or []), spec.origin or "")).parent
-    return not root.joinpath(*path.split(".")[:-1]).resolve().is_relative_to(folder.resolve())
-
-
-def _giver(part: Config, name: str) -> str | None:
-    """The nearest class of graphcf's that has this setting, unless the user's own declares it."""
-    for base in find_target(part["_target_"], name).__mro__ if "_target_" in part else ():
-        if base.__module__.startswith("graphcf."):
-            return base.__name__ if name in getattr(base, "__dataclass_fields__", ()) else None
-        if name in inspect.get_annotations(base):
-            break
-    return None
+    packages = spec.submodule_search_locations or ()
+    places = [Path(each, *path.split(".")[1:-1]) for each in packages] or [Path(spec.origin or "")]
+    return not any(place.resolve().is_relative_to(folder.resolve()) for place in places)
 
 
 def _with_defaults(part: Config, key: str) -> Config:

@@ -23,7 +23,7 @@ from graphcf.experiment.arguments import for_hydra, quoted, unquoted
 from graphcf.experiment.asked import Asked
 from graphcf.experiment.config import (
     changed,
-    digest,
+    job_digest,
     resolved,
 )
 from graphcf.experiment.launching import through_hydra
@@ -32,7 +32,7 @@ from graphcf.runs.folder import RunFolder
 from graphcf.runs.identity import differences, leaves
 from graphcf.runs.migration import Config
 lazy from graphcf.experiment.job import run_job
-lazy from graphcf.experiment.stored import adopted, completed, revived
+lazy from graphcf.experiment.stored import completed, revived
 lazy from graphcf.experiment.summary import show_run
 lazy from graphcf.experiment.sweep import run_sweep_job
 
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str]) -> None:
     arguments = for_hydra(arguments, sweep=not {"-m", "--multirun"}.isdisjoint(arguments))
     settings = [each for each in arguments if re.match(r"~|[^-].*=", each)]
     # The same sweep gets the same folder, however it is launched, and so skips finished jobs.
-    sweep = digest(" ".join(sorted(each for each in settings if not each.startswith("hydra"))))
+    sweep = job_digest([each for each in settings if not each.startswith("hydra")])
     fixed = ",".join(quoted(each.partition("=")[0]) for each in settings if "," not in each)
     naming = [
         f"hydra.callbacks.summary.sweep='{sweep}'",
@@ -80,13 +80,10 @@ def _task(composed: DictConfig, command: str) -> None:
     runtime = HydraConfig.get()
     asked, folder = Asked.of(runtime), RunFolder(Path(runtime.runtime.output_dir))
     try:
-        if runtime.mode == RunMode.MULTIRUN:
-            return run_sweep_job(resolved(composed, asked, command), asked, folder)
         config = resolved(composed, asked, command)
-        config = completed(config)
-        if folder.is_started:
-            config = adopted(folder.config(), config, asked, folder.path, is_named=False)
-        _train(config, folder)
+        if runtime.mode == RunMode.MULTIRUN:
+            return run_sweep_job(config, folder)
+        _train(completed(config), folder)
     finally:
         # Hydra makes a folder for every rank and every refused job.
         with suppress(OSError):
@@ -107,8 +104,7 @@ def _import_quickly() -> None:
 
 def _resume(path: Path, overrides: list[str]) -> None:
     folder = RunFolder(path.absolute())
-    stored = folder.config()
-    stored = revived(stored, folder.path)
+    stored = revived(folder)
     values = cast(Config, OmegaConf.to_container(OmegaConf.from_dotlist(overrides)))
     config = changed(stored, dict(leaves(values)))
     if differences(stored, config) or not isinstance(config["logger"], dict):

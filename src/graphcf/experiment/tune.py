@@ -2,19 +2,15 @@
 
 import logging
 import shlex
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from graphcf.errors import UserError
-from graphcf.experiment import search
+from graphcf.experiment import many, search
 from graphcf.experiment.asked import Asked
-from graphcf.experiment.config import changed, digest
-from graphcf.experiment.job import run_job
+from graphcf.experiment.config import changed, digest, job_digest
 from graphcf.experiment.launching import launch
-from graphcf.experiment.sweep import own_gpu
-from graphcf.output import write_text
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.identity import separate
 from graphcf.runs.migration import Config
@@ -35,8 +31,8 @@ def tune(
     checked("--seeds", seeds, Count | None)
     plans = _plans(settings)
     label = next(iter(plans)) if len(plans) == 1 else "models"
-    own = sorted(each for each in settings if not each.startswith("hydra"))
-    top = Path(out or Path("outputs", f"tune_{label}_{digest(' '.join(own))}"))
+    own = [each for each in settings if not each.startswith("hydra")]
+    top = Path(out or Path("outputs", f"tune_{label}_{job_digest(own)}"))
     studies = {name: top / name if len(plans) > 1 else top for name in plans}
     searches = {
         folder: partial(search.search, *plans[name], trials, folder)
@@ -45,7 +41,7 @@ def tune(
     errors, runs = _each(searches, settings, top), {}
     for name, folder in studies.items():
         if folder not in errors:
-            config, score = search.best(*plans[name], folder)
+            config, score = search.best(plans[name][0], folder)
             print(
                 f"Best validation {config['monitor']} of {name}: {score:.4f}. To train and test it:"
             )
@@ -54,7 +50,7 @@ def tune(
             version = digest(repr((sorted(separate(config)[0].items()), config["trials"])))
             for seed in range(config["seed"], config["seed"] + (seeds or 0)):
                 run = RunFolder(top / "runs" / f"{name}_seed-{seed}_{version}")
-                runs[run.path] = partial(_train, changed(config, {"seed": seed}), run, top)
+                runs[run.path] = partial(many.train, changed(config, {"seed": seed}), run)
     errors |= _each(runs, settings, top)
     if finished := [path for path in runs if path not in errors]:
         report = next(iter(plans.values()))[0]["report"]
@@ -75,12 +71,6 @@ def _plans(settings: Sequence[str]) -> dict[str, tuple[Config, Asked]]:
     return {plan[0]["name"].partition("+")[0]: plan}
 
 
-def _train(config: Config, run: RunFolder, top: Path) -> None:
-    log.info("\nRun %s", run.path.name)
-    with own_gpu(config, top):
-        run_job(config, run)
-
-
 def _each(
     jobs: Mapping[Path, Callable[[], None]], settings: Sequence[str], top: Path
 ) -> dict[Path, str]:
@@ -88,17 +78,7 @@ def _each(
     if len(jobs) == 1 and not any(each.startswith("hydra") for each in settings):
         next(iter(jobs.values()))()
         return {}
-    files = {folder: RunFolder(folder).error_file for folder in jobs}
-    launch([partial(_guarded, job, files[folder]) for folder, job in jobs.items()], settings, top)
-    return {folder: file.read_text() for folder, file in files.items() if file.exists()}
-
-
-def _guarded(job: Callable[[], None], error_file: Path) -> None:
-    error_file.unlink(missing_ok=True)
-    try:
-        job()
-    except Exception as error:
-        write_text(
-            error_file, str(error) if isinstance(error, UserError) else traceback.format_exc()
-        )
-        log.error("Error: %s", error)
+    folders = {path: RunFolder(path) for path in jobs}
+    launch([partial(many.attempt, job, folders[path]) for path, job in jobs.items()], settings, top)
+    files = {path: folder.error_file for path, folder in folders.items()}
+    return {path: file.read_text() for path, file in files.items() if file.exists()}

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from graphcf.evaluation.holdout import Holdout
 from graphcf.models.callbacks import EpochSeed, LossLog
 from graphcf.models.ranking import rank_holdout, rank_vectors
 from graphcf.nn import Encoder, Graph
-from graphcf.runs.code import is_library
+from graphcf.nn.support import Supports, supported
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Positive, Share, Weight
@@ -26,16 +26,22 @@ _BYTES_PER_PAIR = 130
 _SPLIT_TABLES, _WHOLE_TABLES = 14, 2
 
 
+class Batches(NamedTuple):
+    """What a DataModule serves a model unless it is told otherwise: that of its `length`."""
+
+    steps_per_epoch: int
+    edge_power: float
+
+
 class Ranker(Configurable, LightningModule):
     """Anything that ends as a scorer."""
 
     section = "model."
+    batches: ClassVar[Batches] = Batches(40, 0.0)
 
-    @property
-    def is_built_in(self) -> bool:
-        """Whether graphcf knows all that the model's step does."""
-        parts = self, getattr(self, "encoder", self)
-        return all(is_library(type(part).__module__) for part in parts)
+    def can(self, way: Supports) -> bool:
+        """Whether the model's class and its encoder's both declare it."""
+        return all(way in supported(part) for part in (self, getattr(self, "encoder", self)))
 
     @classmethod
     def load_from_checkpoint(cls, *_: Any, **__: Any) -> Any:
@@ -98,7 +104,7 @@ class Model(Ranker):
     def build(self, graph: Graph) -> None:
         super().build(graph)
         self.encoder.build(graph)
-        self.encoder.sparing = self.is_built_in
+        self.encoder.sparing = self.can(Supports.BATCH_ROWS)
         derived = self.l2_factor * self.default_l2()
         self.l2_strength = derived if self.l2_weight is None else self.l2_weight
 
@@ -171,6 +177,8 @@ class Model(Ranker):
 
 class QuickModel(Model):
     """A model that trains in a few hundred steps, so Adam must forget its moments sooner."""
+
+    batches = Batches(10, 0.3)
 
     beta1: Share = 0.8
     beta2: Share = 0.98

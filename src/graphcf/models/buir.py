@@ -7,9 +7,9 @@ from pytorch_lightning import Callback
 from torch import Tensor, nn
 
 from graphcf import ops
-from graphcf.models.base import QuickModel, spectral
+from graphcf.models.base import Batches, QuickModel, spectral
 from graphcf.models.callbacks import MovingAverage
-from graphcf.nn import Batch, Encoder, Graph, alignment, l2
+from graphcf.nn import Batch, Encoder, Graph, Supports, alignment, l2
 from graphcf.settings import Positive, Share, Unit, Weight
 
 
@@ -18,6 +18,8 @@ class BUIR(QuickModel):
 
     At depth 0 it is BUIR-ID, and deeper BUIR-NB.
     """
+
+    supports, batches = Supports.ALL, Batches(30, 0.9)
 
     encoder: Encoder = spectral(depth=2, init=0.05, degree_power=-0.5)
     learning_rate: Positive = 0.05

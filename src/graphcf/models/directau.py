@@ -5,12 +5,14 @@ from torch import Tensor
 
 from graphcf import ops
 from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, alignment, l2, uniformity
+from graphcf.nn import Batch, Encoder, Supports, alignment, l2, uniformity
 from graphcf.settings import Count, Positive, Weight
 
 
 class DirectAU(QuickModel):
     """No negatives: pairs are drawn together on the unit sphere, and each side spreads out."""
+
+    supports = Supports.ALL
 
     encoder: Encoder = spectral(depth=2, degree_power=0.5, skip_inputs=True)
     learning_rate: Positive = 0.04

@@ -3,11 +3,13 @@
 from torch import Tensor
 
 from graphcf.models.base import Model
-from graphcf.nn import Batch, bpr, l2
+from graphcf.nn import Batch, Supports, bpr, l2
 
 
 class LightGCN(Model):
     """BPR on the mean of the propagated layers. At depth 0 it is BPR-MF."""
+
+    supports = Supports.ALL
 
     def training_step(self, batch: Batch) -> Tensor:
         encoding = self.encoder(batch)

@@ -2,13 +2,15 @@
 
 from torch import Tensor, nn
 
-from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, Graph, bpr, l2
+from graphcf.models.base import Batches, QuickModel, spectral
+from graphcf.nn import Batch, Encoder, Graph, Supports, bpr, l2
 from graphcf.settings import Positive, Share, Unit, Weight
 
 
 class Navip(QuickModel):
     """LightGCN on a graph whose edges weigh 1 / propensity, optionally with the IPS loss."""
+
+    supports, batches = Supports.ALL, Batches(5, 0.3)
 
     encoder: Encoder = spectral(
         init=0.2, degree_power=0.2, normalisation="row", weighting="inverse_propensity"

@@ -8,7 +8,18 @@ from torch import Tensor, nn
 from graphcf import ops
 from graphcf.errors import UserError
 from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, Encoding, Graph, bpr, info_nce, kmeans, l2, side_info_nce
+from graphcf.nn import (
+    Batch,
+    Encoder,
+    Encoding,
+    Graph,
+    Supports,
+    bpr,
+    info_nce,
+    kmeans,
+    l2,
+    side_info_nce,
+)
 from graphcf.settings import Count, Positive, Weight, Whole
 
 log = logging.getLogger(__name__)
@@ -16,6 +27,8 @@ log = logging.getLogger(__name__)
 
 class NCL(QuickModel):
     """LightGCN, with each node drawn to its even-hop neighbours and to its k-means prototype."""
+
+    supports = Supports.ALL
 
     encoder: Encoder = spectral(init=0.1, degree_power=0.2)
     learning_rate: Positive = 0.13

@@ -3,14 +3,16 @@
 import torch
 from torch import Tensor
 
-from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, Encoding, Keys, bpr, l2, node_info_nce
+from graphcf.models.base import Batches, QuickModel, spectral
+from graphcf.nn import Batch, Encoder, Encoding, Keys, Supports, bpr, l2, node_info_nce
 from graphcf.nn.denoising import cosine_reliability
 from graphcf.settings import Count, Positive, Share, Unit, Weight
 
 
 class RGCF(QuickModel):
     """BPR on a denoised graph, whose users must agree with those of a graph with added edges."""
+
+    supports, batches = Supports.ALL, Batches(5, 0.3)
 
     encoder: Encoder = spectral(
         init=0.17, degree_power=0.3, inputs="structural", normalisation="row", denoising="soft"

@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, Encoding, both_sides, bpr, l2, node_info_nce
+from graphcf.nn import Batch, Encoder, Encoding, Supports, both_sides, bpr, l2, node_info_nce
 from graphcf.settings import Count, Positive, Share, Weight
 
 
 class SGL(QuickModel):
     """LightGCN, with a contrast between two views that each lack some edges for an epoch."""
+
+    supports = Supports.ALL
 
     encoder: Encoder = spectral(init=0.07, degree_power=0.3)
     learning_rate: Positive = 0.1

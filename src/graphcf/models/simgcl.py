@@ -5,12 +5,14 @@ from torch import Tensor
 
 from graphcf import ops
 from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, bpr, info_nce, l2
+from graphcf.nn import Batch, Encoder, Supports, bpr, info_nce, l2
 from graphcf.settings import Count, Positive, Weight
 
 
 class SimGCL(QuickModel):
     """BPR on a clean pass, and a contrast between two noisy ones."""
+
+    supports = Supports.ALL
 
     encoder: Encoder = spectral(depth=2, init=0.05, degree_power=0.3, skip_inputs=True)
     learning_rate: Positive = 0.08
@@ -47,6 +49,8 @@ class SimGCL(QuickModel):
 
 class XSimGCL(SimGCL):
     """One noisy pass serves both terms: its output is contrasted with one of its layers."""
+
+    supports = Supports.ALL
 
     contrast_weight: Weight = 0.12
     contrast_layer: Count = 1

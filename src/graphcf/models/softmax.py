@@ -5,12 +5,14 @@ from torch import Tensor
 
 from graphcf import ops
 from graphcf.models.base import QuickModel, spectral
-from graphcf.nn import Batch, Encoder, l2, shared_softmax
+from graphcf.nn import Batch, Encoder, Supports, l2, shared_softmax
 from graphcf.settings import Count, Positive, Share, Weight
 
 
 class SampledSoftmax(QuickModel):
     """NCE(z_u, z_i; sampled items). It trains on cosines and scores by inner product."""
+
+    supports = Supports.ALL
 
     encoder: Encoder = spectral(depth=2, degree_power=0.5, skip_inputs=True)
     learning_rate: Positive = 0.03

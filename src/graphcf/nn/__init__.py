@@ -13,6 +13,7 @@ from graphcf.nn.encoder import Encoder, Encoding
 from graphcf.nn.graph import Graph
 from graphcf.nn.kmeans import kmeans
 from graphcf.nn.losses import alignment, bpr, l2, uniformity
+from graphcf.nn.support import Supports
 
 __all__ = [
     "Batch",
@@ -20,6 +21,7 @@ __all__ = [
     "Encoding",
     "Graph",
     "Keys",
+    "Supports",
     "alignment",
     "both_sides",
     "bpr",

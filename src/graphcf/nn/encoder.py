@@ -13,6 +13,7 @@ from graphcf.nn.batch import Batch
 from graphcf.nn.denoising import cosine_reliability, denoised
 from graphcf.nn.graph import Graph
 from graphcf.nn.start import spectral_start
+from graphcf.nn.support import Supports
 from graphcf.settings import Configurable, Count, Positive, Unit, Weight
 
 # Cosine reliabilities centre on 0.6; held-out ones are spread evenly.
@@ -33,7 +34,7 @@ class Encoding(NamedTuple):
 class Encoder(Configurable, nn.Module):
     """Z = mean(X, PX, ..., P^depth X). docs/methods/composing.md explains each setting."""
 
-    section = "model.encoder."
+    section, supports = "model.encoder.", Supports.ALL
 
     width: Count = 64
     depth: Annotated[int, Field(ge=0, le=64)] = 3
@@ -50,7 +51,7 @@ class Encoder(Configurable, nn.Module):
     reliability: Literal["cosine", "held_out"] = "cosine"
     threshold: Unit | None = None
 
-    sparing = False  # no setting: graphcf's own models read only the batch's rows
+    sparing = False  # no setting: set for a model that reads only the batch's rows
 
     def check(self) -> None:
         if self.weighting != "none" or self.denoising != "none" or self.skip_inputs:

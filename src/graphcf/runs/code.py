@@ -27,7 +27,7 @@ _SNAPSHOT = "__graphcf_source__"
 def own_sources(definitions: Iterable[object]) -> Sources:
     """The files of these classes, of their bases, and of the user's modules that those import."""
     named = {each.__module__ for one in definitions for each in getattr(one, "__mro__", [one])}
-    waiting = [sys.modules.get(name) or ModuleType(name) for name in named if not is_library(name)]
+    waiting = [sys.modules.get(name) or ModuleType(name) for name in named if not _is_library(name)]
     packages = {module.__name__.partition(".")[0] for module in waiting}
     sources: Sources = {}
     while waiting:
@@ -43,7 +43,7 @@ def fingerprint(sources: Sources) -> str | None:
     return hashlib.sha256(repr(sources).encode()).hexdigest()[:8] if sources else None
 
 
-def is_library(name: str) -> bool:
+def _is_library(name: str) -> bool:
     top, *below = name.split(".")
     if top == "graphcf":
         return below[:1] != ["models"] or not below[1:] or below[1] in _OUR_MODELS
@@ -52,7 +52,7 @@ def is_library(name: str) -> bool:
 
 def _is_own(module: ModuleType, packages: set[str]) -> bool:
     file = Path(getattr(module, "__file__", None) or "")
-    if file.suffix != ".py" or is_library(module.__name__):
+    if file.suffix != ".py" or _is_library(module.__name__):
         return False
     is_installed = "site-packages" in file.parts or any(map(file.is_relative_to, _INSTALLED))
     return module.__name__.partition(".")[0] in packages or not is_installed

@@ -88,6 +88,8 @@ def _read_run(folder: RunFolder) -> Run:
     with reading(folder.result_file) as path:
         result = folder.result()
         data = result["data"]
+        if "span" in result.get("split", ()):  # Only then does the setting shape what is learnt.
+            settings["data.span_days"] = split_settings["data.span_days"]
         return Run(
             folder=folder,
             model=str(result["model"]),

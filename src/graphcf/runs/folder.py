@@ -15,12 +15,13 @@ from zlib import error as CompressionError
 import numpy as np
 import yaml
 
+import graphcf.blend  # noqa: F401 (it registers the kinds that a saved blend names)
 from graphcf.errors import UserError
 from graphcf.output import atomic, write_text
 from graphcf.runs.code import Sources
 from graphcf.runs.identity import differences
 from graphcf.runs.locks import FIRST_RANK, OWNER, locked
-from graphcf.runs.migration import CONFIG_FORMAT, Config, migrated
+from graphcf.runs.migration import CONFIG_FORMAT, Ancestor, Config, migrated, named_class
 from graphcf.scoring.store import SavedModel
 
 RESULT_FORMAT = 1
@@ -50,6 +51,11 @@ class RunFolder:
     model = _part("model")
     code = _part("model-code")
 
+    @property
+    def dated_checkpoints(self) -> tuple[Path, Path]:
+        """For the two fits that weigh a dated blend, if it was tested in another way."""
+        return self.path / "checkpoints/dated.ckpt", self.path / "checkpoints/dated-tested.ckpt"
+
     def __str__(self) -> str:
         return str(self.path)
 
@@ -61,8 +67,8 @@ class RunFolder:
     def is_finished(self) -> bool:
         return self.result_file.exists()
 
-    def config(self) -> Config:
-        """As stored, by any release. `runs.migration` says what its missing settings mean."""
+    def config(self, ancestor: Ancestor = named_class) -> Config:
+        """In today's format, whichever release stored it."""
         try:
             config = yaml.safe_load(self.config_file.read_bytes())
             version = int(config.get("format", 1))
@@ -74,7 +80,8 @@ class RunFolder:
                 f"{self} is not a run folder: its config.yaml is missing, damaged or not graphcf's."
             )
         _require_readable(self.config_file, version, CONFIG_FORMAT)
-        return dict(config)
+        with reading(self.config_file):
+            return migrated(config, ancestor)
 
     def result(self) -> dict[str, Any]:
         with reading(self.result_file) as path:
@@ -95,7 +102,7 @@ class RunFolder:
         write_text(self.result_file, json.dumps({"format": RESULT_FORMAT} | result, indent=2))
 
     @contextmanager
-    def claimed(self, config: Config, code: Sources) -> Iterator[None]:
+    def claimed(self, config: Config, code: Sources, ancestor: Ancestor) -> Iterator[None]:
         """Hold the folder for this job, unless it holds anything else. A refusal leaves nothing."""
         if not self.is_started and self._has_products():
             raise UserError(f"{self} holds other files. Choose another folder.")
@@ -105,7 +112,7 @@ class RunFolder:
                     with atomic(self.code / name) as draft:
                         draft.write_bytes(source)
             else:
-                stored = migrated(self.config())
+                stored = self.config(ancestor)
                 self._require_same_job(stored, config)
                 config = config | {key: stored[key] for key in ("origin", "name")}
             if not self.is_finished:

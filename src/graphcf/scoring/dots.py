@@ -27,14 +27,11 @@ class DotScorer(Scorer):
         return self.products(self.user_vectors(queries))
 
     def pair_scores(self, queries: Queries, seen: csr_array, pairs: csr_array) -> NDArray:
-        return self.pair_products(self.user_vectors(queries), pairs)
+        return row_dots(self.user_vectors(queries), self.items, *pairs.tocoo().coords)
 
     def products(self, users: NDArray) -> Array:
         """From (users, d) to (users, items)."""
         return self.arrays.put(users) @ self._items.T
-
-    def pair_products(self, users: NDArray, pairs: csr_array) -> NDArray:
-        return row_dots(users, self.items, *pairs.tocoo().coords)
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
@@ -67,6 +64,11 @@ class DotScorer(Scorer):
     @cached_property
     def unit_items(self) -> NDArray:
         return self.items / np.maximum(np.linalg.norm(self.items, axis=1, keepdims=True), 1e-12)
+
+    @cached_property
+    def item_covariance(self) -> NDArray:
+        centred = self.items - self.items.mean(axis=0)
+        return centred.T @ centred / len(centred)
 
     def user_vectors(self, queries: Queries) -> NDArray:
         """A trained vector, moved by as much as the added items move its estimate."""

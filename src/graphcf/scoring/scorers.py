@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from graphcf.kernels.ranking import Ranking, top_of_cells
 from graphcf.scoring.arrays import HOST, Arrays
 from graphcf.scoring.rows import one_each, rows_of
-lazy from graphcf.scoring.dots import most_popular
+from graphcf.scoring.storable import Storable
 
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 
@@ -39,37 +39,49 @@ class Vectors(NamedTuple):
     left_out: tuple[str, ...] = ()
 
 
+def moved(state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    """The same state, whose scorers compute with these arrays."""
+
+    def move(value: Any) -> Any:
+        if isinstance(value, dict):
+            return moved(value, arrays)
+        return value.on(arrays) if hasattr(value, "on") else value
+
+    return {name: move(value) for name, value in state.items()}
+
+
 def _without_tie_breaks(ranking: Ranking) -> Ranking:
     ranking.scores[(ranking.scores > 0) & (ranking.scores <= _NO_EVIDENCE)] = 0
     return ranking
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
-    """Every field is an array, a number or another scorer, which is all that gets saved.
+class Scorer(Storable):
+    """Its fields are all that gets saved, and a subclass is a dataclass too.
 
-    A subclass is a dataclass too. It is stored under its `kind`, by default its name, and loads
-    wherever it has been imported.
+    The columns of `train` are its catalogue, which may hold items that have no training pair.
     """
 
-    kinds: ClassVar[dict[str, type[Scorer]]] = {}
-    kind: ClassVar[str]
     arrays: ClassVar[Arrays] = HOST  # A copy from `on` has its own.
     portable: ClassVar[bool] = False  # whether the class is written in terms of `arrays`
     train: csr_array
 
     def __init_subclass__(cls) -> None:
-        cls.kind = vars(cls).get("kind", cls.__name__)
+        super().__init_subclass__()
         cls.portable = vars(cls).get("portable", False)
-        Scorer.kinds[cls.kind] = cls
+
+    def state(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], train: csr_array) -> Self:
+        return cls(train, **state)
 
     def on(self, arrays: Arrays) -> Self:
         """A copy that computes with these arrays, if its class can."""
         if arrays is self.arrays or not self.portable:
             return self
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        parts: Any = {k: v.on(arrays) for k, v in values.items() if isinstance(v, Scorer)}
-        copy = replace(self, **parts)
+        copy = replace(self, **moved(self.state(), arrays))
         vars(copy)["arrays"] = arrays
         return copy
 
@@ -84,11 +96,15 @@ class Scorer:
         def fill(rows: slice) -> None:
             first, cells = pairs.indptr[rows.start], pairs[rows].tocoo()
             if cells.nnz:
-                scores = self.scores(queries.block(rows), seen[rows])
-                found[first : first + cells.nnz] = scores[cells.coords]
+                scores = self.block_pair_scores(queries.block(rows), seen[rows], cells.coords)
+                found[first : first + cells.nnz] = scores
 
         self.arrays.for_users(fill, *pairs.shape)
         return found
+
+    def block_pair_scores(self, queries: Queries, seen: csr_array, cells: tuple) -> NDArray:
+        """The same for a small block of users, with the cells as their rows and columns."""
+        return self.arrays.get(self.scores(queries, seen))[cells]
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
@@ -126,10 +142,6 @@ class Scorer:
     @cached_property
     def _tie_breaks(self) -> NDArray:
         return np.float32(_NO_EVIDENCE) * self.item_degrees / (self.item_degrees.max() + 1)
-
-    def best_sellers(self) -> Scorer:
-        """For users of whom nothing is known."""
-        return most_popular(self.train)
 
     def vectors(self) -> Vectors | None:
         return None

@@ -4,34 +4,33 @@ import json
 import re
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from graphcf.data.reading import SettledReading
 from graphcf.errors import UserError
 from graphcf.output import atomic
+from graphcf.scoring.migration import FORMAT, migrated
 from graphcf.scoring.scorers import Scorer
+from graphcf.scoring.storable import Storable
 
-FORMAT = 3
 VERSION = re.compile(r"version-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
-    """The scorer knows the first users and items. `history` has all that anyone was seen with.
-
-    `columns` holds the columns that were named for training, and how the log was read.
-    """
+    """The scorer knows the first users and items. `history` has all that anyone was seen with."""
 
     name: str
     scorer: Scorer
     user_ids: list[str]
     item_ids: list[str]
     history: csr_array
-    columns: dict[str, Any] = field(default_factory=dict)
+    reading: SettledReading = field(default_factory=lambda: SettledReading.unchecked({}))
     unwanted: csr_array | None = None
 
     @property
@@ -48,10 +47,10 @@ class SavedModel:
             manifest = {
                 "format": FORMAT,
                 "model": self.name,
-                "columns": self.columns,
+                "reading": asdict(self.reading),
                 "train": _write_matrix(self.scorer.train, draft, "train"),
                 "history": _write_matrix(self.history, draft, "history"),
-                "scorer": _write_scorer(self.scorer, draft, "scorer"),
+                "scorer": _write(self.scorer, draft, "scorer"),
                 "unwanted": None
                 if self.unwanted is None
                 else _write_matrix(self.unwanted, draft, "unwanted"),
@@ -95,6 +94,7 @@ class SavedModel:
                 )
             if VERSION.fullmatch(manifest.get("live", "")):  # It was published.
                 return cls._read(folder / manifest["live"])
+            manifest = migrated(manifest)
             for name, expected in manifest["crc32"].items():
                 if _checksum(folder / name) != expected:
                     raise ValueError(f"{name} has changed")
@@ -102,11 +102,11 @@ class SavedModel:
             users, items = (
                 json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "items")
             )
-            scorer = _read_scorer(manifest["scorer"], train, folder, "scorer")
+            scorer = _read(manifest["scorer"], train, folder)
             shape = manifest.get("unwanted")
             unwanted = shape and _read_matrix(shape, folder, "unwanted")
-            name, columns = manifest["model"], manifest["columns"]
-            return cls(name, scorer, users, items, history, columns, unwanted)
+            reading = SettledReading.unchecked(manifest["reading"])
+            return cls(manifest["model"], scorer, users, items, history, reading, unwanted)
         except UserError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -144,29 +144,36 @@ def _read_matrix(shape: list[int], folder: Path, name: str) -> csr_array:
     return matrix
 
 
-def _write_scorer(scorer: Scorer, folder: Path, name: str) -> dict[str, Any]:
-    description: dict[str, Any] = {"kind": scorer.kind}
-    for key in (each.name for each in fields(scorer) if each.name != "train"):
-        value = getattr(scorer, key)
-        if isinstance(value, Scorer):
-            value = _write_scorer(value, folder, f"{name}.{key}")
-        elif isinstance(value, np.ndarray):
-            np.save(folder / f"{name}.{key}.npy", value)
-            value = "array"
-        description[key] = value
-    return description
+def _write(value: Any, folder: Path, name: str) -> Any:
+    """The value as JSON, with each array in a file that is named by the path to it."""
+    if isinstance(value, Storable):
+        return {"kind": value.kind, "state": _write(value.state(), folder, name)["dict"]}
+    if isinstance(value, dict):
+        return {"dict": {k: _write(v, folder, f"{name}.{k}") for k, v in value.items()}}
+    if isinstance(value, csr_array):
+        parts = {"data": value.data, "indices": value.indices, "starts": value.indptr}
+        return {"matrix": _write(parts, folder, name), "shape": list(map(int, value.shape))}
+    if isinstance(value, np.ndarray):
+        np.save(folder / f"{name}.npy", value, allow_pickle=False)
+        return {"file": f"{name}.npy"}
+    return value.item() if isinstance(value, np.generic) else value
 
 
-def _read_scorer(description: dict[str, Any], train: csr_array, folder: Path, name: str) -> Scorer:
-    values: dict[str, Any] = {key: value for key, value in description.items() if key != "kind"}
-    for key, value in values.items():
-        if isinstance(value, dict) and "kind" in value:
-            values[key] = _read_scorer(value, train, folder, f"{name}.{key}")
-        elif value == "array":
-            values[key] = np.load(folder / f"{name}.{key}.npy")
-    if (kind := description["kind"]) not in Scorer.kinds:
-        raise UserError(
-            f"The model in {folder} has a scorer of kind '{kind}', which is not graphcf's. "
-            "Import the module that defines it, then call graphcf.load."
-        )
-    return Scorer.kinds[kind](train, **values)
+def _read(stored: Any, train: csr_array, folder: Path) -> Any:
+    match stored:
+        case {"kind": kind, "state": state} if kind in Storable.kinds:
+            return Storable.kinds[kind].restored(_read({"dict": state}, train, folder), train)
+        case {"kind": kind}:
+            raise UserError(
+                f"The model in {folder} has a scorer of kind '{kind}', which is not graphcf's. "
+                "Import the module that defines it, then call graphcf.load."
+            )
+        case {"dict": values}:
+            return {key: _read(value, train, folder) for key, value in values.items()}
+        case {"matrix": parts, "shape": shape}:
+            matrix = csr_array(tuple(_read(parts, train, folder).values()), tuple(shape))
+            matrix.check_format()
+            return matrix
+        case {"file": name}:
+            return np.load(folder / Path(name).name)
+    return stored

@@ -75,11 +75,6 @@ class VisitScorer(Scorer):
         others = rank_others(seen + own).cells(own.shape[1])
         return self.rank_among(own + others, queries, seen, k, bias)
 
-    def best_sellers(self) -> Scorer:
-        if self.ages is None:
-            return super().best_sellers()
-        return BestSellers(self.train, self.edges, self.ages)
-
     @cached_property
     def _sales_by_age(self) -> tuple[NDArray, csr_array]:
         """The distinct ages, and the visits at each as (items, ages)."""
@@ -150,3 +145,10 @@ class BuyAgain(VisitScorer):
     def _counts(self, queries: Queries) -> csr_array:
         owned = self.owned(queries)
         return owned.valued(owned.visits + 0.5 / (1 + owned.age))
+
+
+def best_sellers(scorer: Scorer) -> Scorer:
+    """For users of whom nothing is known: the last span's if the scorer has dates."""
+    if isinstance(scorer, VisitScorer) and scorer.ages is not None:
+        return BestSellers(scorer.train, scorer.edges, scorer.ages)
+    return most_popular(scorer.train)

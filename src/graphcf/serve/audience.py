@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.blend import MixScorer, Model
 from graphcf.scoring.dots import DotScorer
-from graphcf.scoring.mix import MixScorer
 from graphcf.scoring.scorers import Queries, Scorer
 
 _RIVALS = 4096  # Of more items, this many stand for all.
@@ -40,6 +40,6 @@ def _as_mix(scorer: Scorer) -> MixScorer:
     """A blend's scores are logits already, and it knows how to scale any other model's."""
     if isinstance(scorer, MixScorer):
         return scorer
-    return MixScorer(
-        scorer.train, None, None, {"model": 1.0 if type(scorer) is DotScorer else 2.0}, scorer
-    )
+    weight = 1.0 if type(scorer) is DotScorer else 2.0
+    signals = {"model": Model().of(scorer)}
+    return MixScorer(scorer.train, None, None, scorer, signals, {"model": weight})

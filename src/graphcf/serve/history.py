@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +12,9 @@ from graphcf.data.ids import Vocabulary, texts_of
 from graphcf.data.log import Log
 from graphcf.data.pairs import TRAIN, Pairs, incidence
 from graphcf.data.read import read_log
-from graphcf.errors import UserError
+from graphcf.data.reading import SettledReading
 
 log = logging.getLogger(__name__)
-
-_COLUMNS = "user", "item", "rating", "quantity"
 
 
 class History(NamedTuple):
@@ -30,12 +27,12 @@ class History(NamedTuple):
 
 def read_history(
     source: Any,
-    reading: dict[str, Any],
+    reading: SettledReading,
     users: Vocabulary,
     items: Vocabulary,
     kind: str = "history",
 ) -> History:
-    """`source` maps users to items, or is a log. `reading` is from `Dataset.reading`."""
+    """`source` maps users to items, or is a log."""
     if isinstance(source, Mapping):
         baskets = [texts_of(basket) for basket in source.values()]
         names, sizes = texts_of(list(source)), [len(basket) for basket in baskets]
@@ -55,28 +52,22 @@ def read_history(
     return History(distinct, *(incidence(rows[mask], columns[mask], shape) for mask in masks))
 
 
-def read_rows(source: Any, reading: dict[str, Any], kind: str, **options: Any) -> Log:
-    options |= {key: reading[key] for key in ("encoding", "exact_ids") if key in reading}
-    options |= {"allow_empty": True, "with_values": not reading.get("keep_all")}
-    named = {key: reading[key] for key in _COLUMNS if key in reading}
-    ids = {key: named[key] for key in _COLUMNS[:2] if key in named}
-    # The file may lack the named values, or have its columns under their usual names.
-    for columns in [named] * (named != ids) + [ids] * bool(ids):
-        with suppress(UserError):
-            read = read_log(source, **options, **columns)
-            break
-    else:
-        read = read_log(source, **options)
+def read_rows(source: Any, reading: SettledReading, kind: str, with_time: bool = False) -> Log:
+    options: dict[str, Any] = reading.options() | {
+        "format": "auto",
+        "propensity": None,
+        "is_later": True,
+    }
+    options["with_time"] &= with_time
+    read = read_log(source, **options)
     for each in read.dropped:
         log.warning("Dropped %d %s rows: %s (%s).", each.rows, kind, each.reason, each.first)
     return read
 
 
-def wanted_rows(read: Log, reading: dict[str, Any], kind: str) -> np.ndarray:
-    pairs, lowest = (
-        Pairs.from_logs({TRAIN: read}),
-        reading.get("min_rating", reading.get("lowest_like")),
-    )
+def wanted_rows(read: Log, reading: SettledReading, kind: str) -> np.ndarray:
+    pairs = Pairs.from_logs({TRAIN: read})
+    lowest = reading.lowest_like if reading.min_rating is None else reading.min_rating
     if lowest is None:
         lowest = (
             0.0 if read.ratings is None else meaning.lowest_like(read.ratings, read.rating_column)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from graphcf.data.calendar import in_days
 from graphcf.data.ids import Vocabulary
 from graphcf.data.log import Log
 from graphcf.data.pairs import incidence
+from graphcf.data.reading import SettledReading
 from graphcf.data.split import Split, Visits
 from graphcf.errors import UserError
 from graphcf.evaluation.holdout import Holdout, baselines
@@ -19,6 +19,7 @@ from graphcf.evaluation.metrics import Metrics
 from graphcf.scoring.store import SavedModel
 from graphcf.scoring.visits import VisitScorer
 from graphcf.serve.history import read_rows, wanted_rows
+lazy from graphcf.data.read.values import AmbiguousDates
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ _MOST_USERS = 60_000
 
 
 def evaluate_later(
-    saved: SavedModel, reading: dict[str, Any], barred: csr_array, source: Any, ks: Sequence[int]
+    saved: SavedModel, reading: SettledReading, barred: csr_array, source: Any, ks: Sequence[int]
 ) -> dict[str, Any]:
     """`test` and the baselines as in `result.json`, and under `data` what was counted."""
     metrics, (users, items) = Metrics(ks=ks), saved.scorer.train.shape
@@ -44,7 +45,7 @@ def evaluate_later(
     chosen = incidence(rows[is_known], columns[is_known], (users, width))
     own = saved.history[:users]
     new = chosen > csr_array((own.data, own.indices, own.indptr), (users, width))
-    test = chosen if reading.get("rebuys") else new
+    test = chosen if reading.rebuys else new
     counts = {
         "users": int(np.count_nonzero(np.diff(test.indptr))),
         "unknown_users": len(np.unique(read.users[is_kept][~is_known])),
@@ -58,7 +59,7 @@ def evaluate_later(
             "There is nothing to score: no user whom the model knows has a row that is new to it. "
             "Give the rows that came after its training data."
         )
-    split = _as_split(saved, test, bool(reading.get("rebuys")))
+    split = _as_split(saved, test, reading.rebuys)
     holdout = Holdout(split, "test", _MOST_USERS, metrics)
     scorers, seen = {"test": saved.scorer} | baselines(split), barred[holdout.users]
     return {
@@ -67,27 +68,31 @@ def evaluate_later(
     } | {"data": counts}
 
 
-def _read(source: Any, reading: dict[str, Any]) -> tuple[Log, np.ndarray]:
+def _read(source: Any, reading: SettledReading) -> tuple[Log, np.ndarray]:
     """The rows, and which of them are dated within the training log. They need no dates."""
-    if "until" in reading:
-        with suppress(UserError):
-            read = read_rows(source, reading, "later", with_time=True, **reading["times"])
-            is_dated = read.times is not None and np.isfinite(read.times).any()
-            if is_dated and (days := in_days(read.times)) is not None:  # type: ignore[arg-type]
-                return read, days <= reading["until"]
-    read = read_rows(source, reading, "later")
+    try:
+        read = read_rows(source, reading, "later", with_time=reading.until is not None)
+    except AmbiguousDates:
+        log.warning("The file's dates are not used: nothing says whether the day comes first.")
+        read = read_rows(source, reading, "later")
+    if (
+        read.times is not None
+        and np.isfinite(read.times).any()
+        and (days := in_days(read.times)) is not None
+    ):
+        return read, days <= reading.until
     return read, np.zeros(len(read.users), bool)
 
 
 def _note_overlap(
-    counts: dict[str, int], pairs: int, reading: dict[str, Any], is_dated: bool
+    counts: dict[str, int], pairs: int, reading: SettledReading, is_dated: bool
 ) -> None:
     if counts["earlier_rows"]:
         note = "The file overlaps the training data: %s rows from before its end are left out."
         log.warning(note, f"{counts['earlier_rows']:,}")
     if counts["known_pairs"] and not is_dated:
         note = "The file overlaps the training data in %s of %s pairs, which %s."
-        fate = "count as hits and may flatter it" if reading.get("rebuys") else "are left out"
+        fate = "count as hits and may flatter it" if reading.rebuys else "are left out"
         log.warning(note, f"{counts['known_pairs']:,}", f"{pairs:,}", fate)
 
 

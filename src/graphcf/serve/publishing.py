@@ -12,7 +12,8 @@ from filelock import FileLock
 from graphcf.errors import UserError
 from graphcf.output import write_text
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.store import FORMAT, VERSION, SavedModel
+from graphcf.scoring.migration import FORMAT
+from graphcf.scoring.store import VERSION, SavedModel
 from graphcf.serve.recommender import load
 
 _LOCK = ".publishing.lock"

@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -17,14 +18,16 @@ from scipy.sparse import csr_array
 
 from graphcf.data.ids import Vocabulary, texts_of
 from graphcf.data.read import read_names
+from graphcf.data.reading import SettledReading
 from graphcf.errors import UserError, suggest
 from graphcf.kernels.ranking import Ranking, top_by_score
-from graphcf.output import atomic, write_text
+from graphcf.output import as_path, atomic, write_text
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.rows import one_each, rows_of
 from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.store import SavedModel
+from graphcf.scoring.visits import best_sellers
 from graphcf.serve.history import History, read_history
 from graphcf.serve.offers import offer_bias
 lazy from graphcf.serve.audience import chances
@@ -66,17 +69,21 @@ class Recommender:
 
     def __init__(self, saved: SavedModel, result: dict[str, Any] | None = None) -> None:
         self.saved, self.result = saved, result
-        self.reading = dict(saved.columns)  # how later files are read, as with its "encoding"
+        self.reading = asdict(saved.reading)  # how later files are read, as with its "encoding"
         self._trained_users, self._trained_items = saved.scorer.train.shape
         self._users = Vocabulary(saved.user_ids)
         self._items = Vocabulary(saved.item_ids[: self._trained_items])
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `graphcf.load` opens."""
-        self.saved.write(Path(folder))
+        self.saved.write(as_path("The folder to save in", folder))
 
     def recommend(self, users: Ids | None = None, k: int = 10, **options: Any) -> pa.Table:
         """Columns user, rank, item, score and source. `stream` has the options."""
+        known = Recommender.stream.__kwdefaults__ or {}
+        for name in options.keys() - set(known):
+            hint = " For names, use display_names." if name == "names" else suggest(name, known)
+            raise UserError(f"recommend has no argument '{name}'.{hint}")
         return pa.concat_tables(self.stream(users, k, **options))
 
     def stream(
@@ -101,7 +108,7 @@ class Recommender:
         new, only = (
             None
             if rows is None
-            else read_history(rows, self.reading, self._users, self._items, kind)
+            else read_history(rows, self._reading, self._users, self._items, kind)
             for rows, kind in ((history, "history"), (candidates, "candidate"))
         )
         ask = _Ask(self._length(k), self._bias(allow, block), new, only, include_seen, explain)
@@ -144,7 +151,7 @@ class Recommender:
 
     def evaluate(self, source: Any, ks: Sequence[int] = ()) -> dict[str, Any]:
         """Scores on rows that came after training, beside the baselines', also at more cutoffs."""
-        return evaluate_later(self.saved, self.reading, self._barred, source, ks)
+        return evaluate_later(self.saved, self._reading, self._barred, source, ks)
 
     def knows(self, item: str | int) -> bool:
         return bool(self._items.rows(texts_of([item]))[0] >= 0)
@@ -164,6 +171,7 @@ class Recommender:
 
     def export(self, folder: str | Path) -> None:
         """Write vectors whose inner products are the scores, and their ids in row order."""
+        folder = as_path("The folder to export to", folder)
         if (found := self.saved.scorer.vectors()) is None:
             raise UserError(
                 f"{self.saved.name} scores from item-to-item weights and has no vectors to export. "
@@ -182,7 +190,7 @@ class Recommender:
 
     def display_names(self, source: Any) -> dict[str, str]:
         """From a table of ids and names, each item's commonest name."""
-        rows = read_names(source, self.reading.get("encoding"))
+        rows = read_names(source, self.reading["encoding"])
         items = Vocabulary(self.saved.item_ids).names(item for item, _ in rows)
         counts = Counter(zip(items, (name for _, name in rows), strict=True))
         return dict(pair for pair, _ in reversed(counts.most_common()))
@@ -201,7 +209,7 @@ class Recommender:
         if new is not None:
             new_rows = new.users.rows(names)
             added, seen = rows_of(new.wanted, new_rows), seen + rows_of(new.seen, new_rows)
-            if self.reading.get("rebuys"):
+            if self.saved.reading.rebuys:
                 seen = seen > added
         if (rows != trained).any():
             # Users who were held out or filtered away entirely still have a history to fold in.
@@ -241,7 +249,7 @@ class Recommender:
         return min(k, most or self._trained_items)
 
     def _bias(self, allow: Any, block: Any) -> NDArray:
-        return offer_bias(self._items, allow, block, self.reading.get("encoding"))
+        return offer_bias(self._items, allow, block, self.reading["encoding"])
 
     def _item_rows(self, items: Ids) -> NDArray:
         rows = self._items.rows(texts := texts_of(items))
@@ -261,11 +269,15 @@ class Recommender:
             reasons[repeats] = lists[repeats]
         return reasons
 
+    @property
+    def _reading(self) -> SettledReading:
+        return SettledReading.unchecked(self.reading)
+
     @cached_property
     def _barred(self) -> csr_array:
         """What each user is never offered. With re-buys, that is what they disliked or returned."""
         history = self.saved.history[:, : self._trained_items]
-        return history > self._wanted if self.reading.get("rebuys") else history
+        return history > self._wanted if self.saved.reading.rebuys else history
 
     @cached_property
     def _wanted(self) -> csr_array:
@@ -277,12 +289,12 @@ class Recommender:
 
     @cached_property
     def _popular(self) -> Scorer:
-        return self.saved.scorer.best_sellers()
+        return best_sellers(self.saved.scorer)
 
 
 def load(run: str | Path) -> Recommender:
     """Open a run folder, or a model folder alone."""
-    folder = RunFolder(Path(run))
+    folder = RunFolder(as_path("The run to load", run))
     if SavedModel.is_in(folder.path):
         return Recommender(SavedModel.read(folder.path))
     if not folder.model.is_dir():

@@ -42,7 +42,8 @@ def write_tables(tables: Iterable[pa.Table], out: Path | None, is_private: bool 
             with draft.open("w", newline="") as stream:
                 _write_csv(tables, first.schema, stream)
         else:
-            with ParquetWriter(draft, first.schema) as writer:
+            # The mark keeps it from being read as more of a log that shares its folder.
+            with ParquetWriter(draft, first.schema.with_metadata({"graphcf": ""})) as writer:
                 for table in tables:
                     writer.write_table(table)
 

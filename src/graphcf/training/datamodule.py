@@ -3,16 +3,22 @@
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from graphcf import ops
-from graphcf.data.dataset import Dataset
+from graphcf.data.folds import Folds, split
+from graphcf.data.protocol import BY_TIME, Protocol
+from graphcf.data.reading import Reading
+from graphcf.data.source import Source, read
+from graphcf.data.split import Split
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import Metrics
+from graphcf.models import Model
 from graphcf.nn import Graph
 from graphcf.ranks import Ranks
 from graphcf.settings import Count, Unit
@@ -22,20 +28,37 @@ from graphcf.training.sharding import ColumnShards
 _MIN_BATCH = 64
 
 
-class DataModule(Dataset, LightningDataModule):
-    """Serves a data set's BPR triples and its graph.
+class DataModule(Source, Reading, Protocol, LightningDataModule):
+    """Serves one fold's BPR triples and its graph: the fold for choosing, unless `serving` another.
 
     A step propagates the whole graph whatever its batch, so by default an epoch is a fixed number
     of large steps, and time grows with the edges and not with their square.
     """
 
     batch_size: Count | None = None
-    steps_per_epoch: Count = 40
-    edge_power: Unit = 0.0
+    steps_per_epoch: Count | None = None  # None: the model's
+    edge_power: Unit | None = None
     valid_users: Count | None = 10_000
     test_users: Count | None = 60_000
 
     metrics = Metrics()  # no setting here: a job sets it from `ks`, `metrics` and `monitor`
+
+    @cached_property
+    def folds(self) -> Folds:
+        reading, need_times = self.only(Reading), self.split in BY_TIME
+        if self.span_days is None and not need_times:
+            reading = replace(reading, time=False)
+        return split(read(self.only(Source), reading, need_times), self.only(Protocol))
+
+    @cached_property
+    def fold(self) -> Split:
+        return self.folds.choosing
+
+    def serving(self, folds: Folds, fold: Split) -> Self:
+        """A DataModule with these settings, for one of these folds."""
+        other = replace(self)
+        other.folds, other.fold, other.metrics = folds, fold, self.metrics
+        return other
 
     def setup(self, stage: str) -> None:
         # torch's notice to Lightning, which users can do nothing about.
@@ -43,7 +66,7 @@ class DataModule(Dataset, LightningDataModule):
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.parts, self.trainer.strategy.root_device if self.trainer else "cpu")
+        return Graph(self.fold, self.trainer.strategy.root_device if self.trainer else "cpu")
 
     @property
     def adjacency(self) -> ops.Adjacency:
@@ -53,15 +76,16 @@ class DataModule(Dataset, LightningDataModule):
     def train_dataloader(self) -> Triples:
         splits_columns = self.trainer and isinstance(self.trainer.strategy, ColumnShards)
         ranks = Ranks() if splits_columns else Ranks.connected()
-        edges = self.graph.edges
-        # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
-        size = self.batch_size or 24 * math.ceil(max(edges / self.steps_per_epoch, _MIN_BATCH) / 24)
-        size = ranks.divisible(min(size, max(edges, _MIN_BATCH)))
         model: Any = self.trainer and self.trainer.lightning_module
-        own = (
-            None if getattr(model, "is_built_in", True) else getattr(model, "draw_negatives", None)
-        )
-        return Triples(self.graph, size, math.ceil(edges / size), self.edge_power, ranks, own)
+        edges, usual = self.graph.edges, getattr(model, "batches", Model.batches)
+        steps = self.steps_per_epoch or usual.steps_per_epoch
+        power = usual.edge_power if self.edge_power is None else self.edge_power
+        # A multiple of 24 gives the same batches on 1, 2, 3, 4, 6 or 8 ranks.
+        size = self.batch_size or 24 * math.ceil(max(edges / steps, _MIN_BATCH) / 24)
+        size = ranks.divisible(min(size, max(edges, _MIN_BATCH)))
+        draw = getattr(type(model), "draw_negatives", Model.draw_negatives)
+        own = None if draw is Model.draw_negatives else model.draw_negatives
+        return Triples(self.graph, size, math.ceil(edges / size), power, ranks, own)
 
     def val_dataloader(self) -> OneBatch | list[DataLoader]:
         return self._loader("valid", self.valid_users)
@@ -70,9 +94,9 @@ class DataModule(Dataset, LightningDataModule):
         return self._loader("test", self.test_users)
 
     def _loader(self, part: Literal["valid", "test"], most: int | None) -> OneBatch | list:
-        if not getattr(self.parts, part).nnz:
+        if not getattr(self.fold, part).nnz:
             return []
-        return OneBatch(Holdout(self.parts, part, most, self.metrics))
+        return OneBatch(Holdout(self.fold, part, most, self.metrics))
 
 
 class OneBatch:

@@ -14,6 +14,7 @@ from pytorch_lightning.strategies import DDPStrategy
 
 from graphcf.errors import UserError
 from graphcf.models import Model, Ranker
+from graphcf.nn import Supports
 from graphcf.ranks import Ranks
 from graphcf.training.capture import CapturedSteps
 from graphcf.training.sharding import ColumnShards
@@ -90,10 +91,11 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
     if trainer["accelerator"] != "cuda" or capture is False:
         return alone
     # A replay would silently freeze any Python state that an unknown step depends on.
-    if not capture and not model.is_built_in:
+    is_known = model.can(Supports.CAPTURE)
+    if not capture and not is_known:
         log.info("Your model trains eagerly. If its step only does tensor work, set capture=true.")
         return alone
-    steps = CapturedSteps(own_device(trainer), always=bool(capture), known=model.is_built_in)
+    steps = CapturedSteps(own_device(trainer), always=bool(capture), known=is_known)
     return alone | {"strategy": steps}
 
 
@@ -104,8 +106,8 @@ def splits_columns(trainer: dict[str, Any], model: Ranker) -> bool:
 
 def _obstacle(trainer: dict[str, Any], model: Any) -> str | None:
     ranks, width = Ranks.planned(trainer).count, model.encoder.width
-    if not model.is_built_in:
-        return "your own code may mix its columns"
+    if not model.can(Supports.COLUMNS):
+        return "your own code may mix its columns (if not, declare supports = Supports.COLUMNS)"
     if trainer.get("gradient_clip_val") and trainer.get("gradient_clip_algorithm") != "value":
         return "clipping needs the whole gradient's norm"
     if (ranks - 1) * math.ceil(width / ranks) >= width:

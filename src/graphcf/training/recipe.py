@@ -16,14 +16,14 @@ from pydantic import Field
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from graphcf.blend import Members
 from graphcf.errors import UserError, suggest
 from graphcf.evaluation.metrics import Metrics
 from graphcf.models import Model, Ranker
 from graphcf.models.ranking import Fitted
 from graphcf.ranks import Ranks
-from graphcf.settings import Configurable, Count, Unit, Whole, checked
+from graphcf.settings import Configurable, Count, Whole, checked
 from graphcf.training import hardware, memory
-from graphcf.training.blending import Members
 from graphcf.training.checkpoints import AtomicIO, Checkpoints
 from graphcf.training.curves import Curves
 from graphcf.training.datamodule import DataModule
@@ -55,8 +55,8 @@ class Recipe(Configurable):
     ks: list[int]
     metrics: dict[str, Any]
     patience: Count | None
-    blend: Unit | Literal["auto"]
-    members: Members
+    blend: Literal[0, "auto", "fixed"]
+    members: Members | None
     refit: bool | None
     capture: bool | None
     trainer: dict[str, Any] = field(default_factory=dict)
@@ -91,7 +91,7 @@ class Recipe(Configurable):
     ) -> Fitted:
         """Train, or go on from `checkpoint` if it exists, and keep the best epoch."""
         data.metrics = self.measures
-        memory.require_memory(model, data.parts, self.trainer)
+        memory.require_memory(model, data.fold, self.trainer)
         with hardware.seeded(self.seed, self.trainer), memory.sparing_old_objects():
             if isinstance(model, Model):
                 best = BestEpoch(self.monitor, self.patience, last_epoch)
@@ -127,7 +127,7 @@ class Recipe(Configurable):
     def _trainer(self, model: Model, data: DataModule, callbacks: list, curves: Curves) -> Trainer:
         options: dict[str, Any] = _QUIET | self.trainer | {"strategy": "auto"}
         options |= hardware.placement(self.trainer, model, self.capture)
-        options["plugins"].append(AtomicIO(data.parts.fingerprints))
+        options["plugins"].append(AtomicIO(data.fold.fingerprints))
         if options["enable_progress_bar"] and Ranks.is_first():
             callbacks.append(ShowProgress(curves, self.monitor))
         callbacks += options.get("callbacks") or []

@@ -107,7 +107,7 @@ def test_unlike_files_without_headers_are_refused(write):
 def test_empty(write, pairs, text):
     with pytest.raises(UserError, match=r"it is empty|no rows of data"):
         read_log(write(text))
-    assert pairs(read_log(write(text), allow_empty=True, need_rating=True, need_time=True)) == []
+    assert pairs(read_log(write(text), is_later=True, need_rating=True, need_time=True)) == []
 
 
 @pytest.mark.parametrize(

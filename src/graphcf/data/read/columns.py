@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from graphcf.errors import UserError, suggest
@@ -49,11 +49,24 @@ _USUAL_NAMES = {
 }
 
 
+_LIST_COLUMNS = {"user", "query", "queryname", "item", "name", "source", "because", "becausename"}
+
+
+class OurOutput(Exception):
+    """A file that graphcf wrote, among the files of a log."""
+
+
+def _is_our_output(header: Sequence[str]) -> bool:
+    rest = set(map(plain_name, header)) - _LIST_COLUMNS
+    return rest in ({"rank", "score"}, {"reliability"})
+
+
 @dataclass(frozen=True)
 class Request:
     """What to read. `chosen` has every role, in the order of a file without a header.
 
-    A source must have the `needed` roles. The `optional` ones are read where it has them.
+    A source must have the `needed` roles. The `optional` ones are read where it has them. A source
+    that `is_later` than a model's log may be empty, and may lack the columns chosen for that log.
     """
 
     chosen: dict[str, Column]
@@ -64,7 +77,8 @@ class Request:
     date_order: str | None = None
     exact_ids: bool = False
     mixed_files: bool = False
-    allow_empty: bool = False
+    is_later: bool = False
+    skips_our_output: bool = False
 
     def wants(self, role: str) -> bool:
         return role in self.needed + self.optional
@@ -75,7 +89,10 @@ class Request:
 
     def matches(self, role: str, header: Sequence[str]) -> list[int]:
         """Return the positions whose names fit `role` best."""
-        chosen = self.chosen[role]
+        found = self._matches(role, self.chosen[role], header)
+        return found if found or not self.is_later else self._matches(role, None, header)
+
+    def _matches(self, role: str, chosen: Column, header: Sequence[str]) -> list[int]:
         if isinstance(chosen, int) and chosen >= len(header):
             chosen = str(chosen)  # It cannot be a position, so it is a name such as 2024.
         if isinstance(chosen, str):
@@ -113,6 +130,12 @@ class Request:
 
     def positions(self, header: Sequence[str] | None, width: int, source: str) -> dict[str, int]:
         """Return the position of each needed role. A column that the user names must exist."""
+        if self.skips_our_output and header and _is_our_output(header):
+            raise OurOutput
+        lacking = [r for r in self.chosen if self.is_later and self._lacks(r, header, width)]
+        if lacking:
+            usual = replace(self, chosen=self.chosen | dict.fromkeys(lacking))
+            return usual.positions(header, width, source)
         found = {
             role: self._position(role, header, width, source)
             for role, chosen in self.chosen.items()
@@ -135,6 +158,13 @@ class Request:
             if role not in found and is_there:
                 found[role] = self._position(role, header, width, source)
         return {role: at for role, at in found.items() if self.wants(role)}
+
+    def _lacks(self, role: str, header: Sequence[str] | None, width: int) -> bool:
+        if (chosen := self.chosen[role]) is None or (
+            str(chosen).isdecimal() and int(chosen) < width
+        ):
+            return False
+        return not self._matches(role, chosen, header or [])
 
     def _position(self, role: str, header: Sequence[str] | None, width: int, source: str) -> int:
         chosen = self.chosen[role]
@@ -164,7 +194,7 @@ class Request:
         raise UserError(f"Cannot use {source}: it {problem} {columns} {self._remedy(role)}")
 
     def _remedy(self, role: str) -> str:
-        if self.is_log:
+        if self.is_log and not self.is_later:
             return f"Set data.{role}= to a column's name, or its position counted from 0."
         return f"Give the file a header that calls one column '{role}'."
 

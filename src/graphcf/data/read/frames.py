@@ -11,7 +11,7 @@ lazy from pyarrow.parquet import ParquetFile
 
 from graphcf.data.ids import LostDigits, cell_text
 from graphcf.data.read.arrays import as_file
-from graphcf.data.read.columns import Request
+from graphcf.data.read.columns import OurOutput, Request
 from graphcf.data.read.table import Layout, Table
 from graphcf.errors import UserError
 
@@ -22,6 +22,8 @@ def read_parquet(data: bytes, request: Request, name: str) -> Table:
     file = ParquetFile(as_file(data))
     if file.metadata.num_rows > _MOST_ROWS:
         raise UserError(f"Cannot read {name}: it has over {_MOST_ROWS:,} rows. Use a sample.")
+    if request.skips_our_output and b"graphcf" in (file.schema_arrow.metadata or ()):
+        raise OurOutput
     names = file.schema_arrow.names
 
     def column_at(position: int) -> pa.ChunkedArray:

@@ -127,10 +127,12 @@ def build_log(tables: list[Table], request: Request) -> Log:
     account.drop("no item id", items.equals(""))
     _drop_labels(account, users, items)
     has_ids, values = account.kept.copy(), dict[str, NDArray]()
+    order = request.date_order
     for role in filter(lambda role: role in found or role in request.needed, _VALUES):
         if role == "time":
             clocks = take("time_of_day") if "time_of_day" in found else None
-            values[role] = parse_times(take(role), clocks, request.date_order, account.place).copy()
+            times, order = parse_times(take(role), clocks, order, account.place)
+            values[role] = times.copy()
         else:
             with np.errstate(over="ignore"):
                 values[role] = parse_numbers(take(role), role == "quantity").astype(np.float32)
@@ -139,7 +141,7 @@ def build_log(tables: list[Table], request: Request) -> Log:
             account.drop(f"no readable {role}", ~np.isfinite(values[role]))
 
     dropped = list(account.dropped.values())
-    if not account.kept.any() and not request.allow_empty:
+    if not account.kept.any() and not request.is_later:
         if not dropped:
             raise UserError(f"There are no rows of data in {tables[0].name}. Export it again.")
         reasons = ", ".join(f"{each.rows} ({each.reason}; first {each.first})" for each in dropped)
@@ -158,6 +160,7 @@ def build_log(tables: list[Table], request: Request) -> Log:
         **{_VALUES[role]: column[account.kept] for role, column in values.items()},
         rating_column=tables[0].labels.get("rating") if tables else None,
         time_column=tables[0].labels.get("time") if tables else None,
+        date_order=order,
         unusable=log_of(unusable) if unusable.any() else None,
         dropped=dropped,
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),

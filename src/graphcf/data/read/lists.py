@@ -43,7 +43,7 @@ def is_lists(sample: bytes, separator: str, name: str) -> bool:
 
 def read_lists(data: bytes, request: Request, name: str) -> Table:
     for role, chosen in request.chosen.items():
-        if chosen is not None or role in request.needed[2:]:
+        if (chosen is not None and not request.is_later) or role in request.needed[2:]:
             raise UserError(
                 f"Cannot take a {role} column from {name}: it holds lists of items. Use settings "
                 f"that need no {role} column, or set data.format=table if it is a table."

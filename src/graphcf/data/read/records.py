@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from graphcf.data.ids import cell_text
-from graphcf.data.read.columns import Request
+from graphcf.data.read.columns import OurOutput, Request
 from graphcf.data.read.table import Layout, Table, from_rows
 from graphcf.errors import UserError
 
@@ -21,6 +21,8 @@ def is_json(data: bytes, name: str) -> bool:
 
 
 def read_json(data: bytes, request: Request, name: str) -> Table:
+    if request.skips_our_output and data.startswith(b'{\n  "test": {'):  # `graphcf evaluate`'s
+        raise OurOutput
     is_array = re.match(rb"\s*\[", data)
     records = _array(data, name) if is_array else _lines(data)
     head = list(islice(records, _RECORDS_WITH_KEYS))

@@ -6,11 +6,12 @@ import os
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from graphcf.data.read.columns import Request
+from graphcf.data.read.columns import OurOutput, Request
 from graphcf.data.read.content import read_bytes, to_utf8
 from graphcf.data.read.delimited import read_delimited
 from graphcf.data.read.frames import read_object, read_parquet
@@ -22,11 +23,13 @@ lazy from graphcf.data.read.workbook import read_workbook
 _DATA_FILE = re.compile(
     r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz)$|^part-"
 )
-_OUR_OUTPUTS = {
-    frozenset(f"{names} {more}".split())
-    for names in ("user rank item score source", "user item reliability")
-    for more in ("", "name", "because", "because because_name name")
-}
+# What marks a run, a model, a published model, and a report.
+_OUR_FOLDERS = (
+    ("config.yaml", "metrics.csv"),
+    ("manifest.json", "items.json"),
+    ("manifest.json", ".publishing.lock"),
+    ("report.html", "table.csv"),
+)
 _HIDDEN = (".", "_", "~$")
 _DAMAGE = (
     EOFError,
@@ -49,23 +52,28 @@ def read_tables(source: object, request: Request) -> list[Table]:
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     root = Path(os.path.commonpath([file.absolute().parent for file in files]))
-    tables = [
-        table
-        for file in files
-        for table in _read_file(file, request, str(file.absolute().relative_to(root)))
-    ]
+    names = {file: str(file.absolute().relative_to(root)) for file in files}
+    tables, ours = [], []
+    for file in files:
+        try:
+            tables += _read_file(
+                file, replace(request, skips_our_output=len(files) > 1), names[file]
+            )
+        except OurOutput:
+            ours.append(file)
+    if ours == files:  # Then they are what was meant, as with lists given as candidates.
+        tables, ours = (
+            [each for file in files for each in _read_file(file, request, names[file])],
+            [],
+        )
     if not tables:
-        if request.allow_empty:
+        if request.is_later:
             return []
         raise UserError(f"Cannot read {path}: it is empty. Export it again.")
-    passed_over = [file.name for file in others]
-    if not request.mixed_files:
-        logs = [table for table in tables if table.shape not in _OUR_OUTPUTS] or tables
-        passed_over += [table.name for table in tables if all(table is not log for log in logs)]
-        tables = logs
+    passed_over = [file.name for file in others + ours]
     _check_alike(tables, request.mixed_files)
     if len(files) > 1:
-        tables[0].notes.append(f"Files read: {len(files) + len(others) - len(passed_over)}")
+        tables[0].notes.append(f"Files read: {len(files) - len(ours)}")
     if passed_over:
         shown = ", ".join(passed_over[:5])
         tables[0].notes.append(f"Files not read ({len(passed_over)}): {shown}")
@@ -84,7 +92,9 @@ def _find_files(path: Path) -> tuple[list[Path], list[Path]]:
         files = [
             file
             for file in visible
-            if _DATA_FILE.search(file.name) and file.stem.lower() != "readme"
+            if _DATA_FILE.search(file.name)
+            and file.stem.lower() != "readme"
+            and not _is_in_our_folder(file, path)
         ]
         if not files:
             raise UserError(f"The folder {path} has no CSV, TSV, Parquet, JSON or xlsx files.")
@@ -98,6 +108,17 @@ def _find_files(path: Path) -> tuple[list[Path], list[Path]]:
         return files, []
     nearby = (file.name for file in folder.iterdir()) if folder == path.parent else ()
     raise UserError(f"No file matches {path.absolute()}.{suggest(path.name, nearby)}")
+
+
+def _is_in_our_folder(file: Path, top: Path) -> bool:
+    """Whether it is part of a run, a model or a report below `top`, or lists exported vectors."""
+    folders = (top / each for each in file.relative_to(top).parents[:-1])
+    is_ids = file.suffix == ".json" and file.with_suffix(".npy").exists()
+    return is_ids or any(map(_is_our_folder, folders))
+
+
+def _is_our_folder(folder: Path) -> bool:
+    return any(all((folder / name).exists() for name in names) for names in _OUR_FOLDERS)
 
 
 def _read_file(path: Path, request: Request, name: str) -> list[Table]:

@@ -30,6 +30,10 @@ _TO_WORDS = (
 _DAY, _YEAR_1000 = 86_400, -3e10
 
 
+class AmbiguousDates(UserError):
+    """Nothing says whether the day or the month comes first."""
+
+
 def parse_numbers(texts: pa.ChunkedArray, is_count: bool = False) -> Floats:
     with suppress(pa.ArrowInvalid):
         return to_numpy(texts.cast(pa.float64()))
@@ -49,33 +53,35 @@ def parse_times(
     clocks: pa.ChunkedArray | None,
     order: str | None,
     place: Callable[[int], str],
-) -> Floats:
-    """Return numbers as they are and dates as seconds since 1970, whichever the column holds.
+) -> tuple[Floats, str | None]:
+    """Return numbers as they are and dates as seconds since 1970, whichever the column holds, and
+    the order of day and month if it is known.
 
     `clocks` are times of day from a column of their own. They count for dates that have none.
     """
-    times = _parse_moments(texts, order, place)
+    times, order = _parse_moments(texts, order, place)
     if clocks is None:
-        return times
+        return times, order
     # Small numbers count days, as 20240314 and a spreadsheet's serial numbers do.
     day = 1 if np.nanmax(times, initial=0) < 10**8 else _DAY
-    return times + _parse_clock(_moment_parts(clocks)) * day / _DAY * (times % day == 0)
+    return times + _parse_clock(_moment_parts(clocks)) * day / _DAY * (times % day == 0), order
 
 
 def _parse_moments(
     texts: pa.ChunkedArray, order: str | None, place: Callable[[int], str]
-) -> Floats:
+) -> tuple[Floats, str | None]:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             texts[:100].cast(pa.timestamp("ns", zone))  # failing on the whole column is slow
-            return to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9
+            return to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9, order
     numbers = parse_numbers(texts)
     if np.count_nonzero(np.isfinite(numbers)) > len(numbers) / 2:
-        return numbers
+        return numbers, order
     parts = _moment_parts(texts)
     days = parts("day").combine_chunks().dictionary_encode()
-    dates = _parse_days(days, order, place) + _parse_clock(parts)
-    return max(dates, numbers, key=lambda times: np.count_nonzero(np.isfinite(times)))
+    midnights, order = _parse_days(days, order, place)
+    dates = midnights + _parse_clock(parts)
+    return max(dates, numbers, key=lambda times: np.count_nonzero(np.isfinite(times))), order
 
 
 def _moment_parts(texts: pa.ChunkedArray) -> Callable[[str], pa.ChunkedArray]:
@@ -98,7 +104,9 @@ def _parse_clock(part: Callable[[str], pa.ChunkedArray]) -> Floats:
     return 3600 * hour + 60 * number("minute") + number("second") - zone
 
 
-def _parse_days(days: pa.DictionaryArray, order: str | None, place: Callable[[int], str]) -> Floats:
+def _parse_days(
+    days: pa.DictionaryArray, order: str | None, place: Callable[[int], str]
+) -> tuple[Floats, str | None]:
     spellings, codes = days.dictionary.to_pylist(), to_numpy(days.indices)
     by_order = {name: _midnights(days.dictionary, form) for name, form in _ORDERED_DAYS.items()}
     if order is None:
@@ -108,13 +116,13 @@ def _parse_days(days: pa.DictionaryArray, order: str | None, place: Callable[[in
         differ = (day_first | month_first) & (by_order["dmy"] != by_order["mdy"])
         if must_be_day_first == must_be_month_first and differ.any():
             row = int(np.argmax(differ[codes]))
-            raise UserError(
+            raise AmbiguousDates(
                 f"Cannot tell the day from the month in dates such as '{spellings[codes[row]]}' "
                 f"({place(row)}){', as the file has both orders' if must_be_day_first else ''}. "
                 "Set data.date_order=dmy or data.date_order=mdy."
             )
-        order = "dmy" if must_be_day_first else "mdy"
-    return by_order[order][codes]
+        order = "dmy" if must_be_day_first else "mdy" if must_be_month_first else None
+    return by_order[order or "mdy"][codes], order
 
 
 def _midnights(days: pa.Array, ordered: str) -> Floats:

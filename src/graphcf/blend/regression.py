@@ -1,20 +1,22 @@
 """A softmax regression for the weights of a blend's signals."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from graphcf.blend.scorer import MixScorer
+from graphcf.data.split import Split
 from graphcf.evaluation.holdout import Holdout
 from graphcf.evaluation.metrics import Hits
-from graphcf.scoring.mix import MixScorer
 
 # A list is decided among the best items. The others keep a weight from lifting the tail unseen.
 _BEST, _OTHERS = 60, 100
 _PULL = 1e-3
-_NEVER_NEGATIVE = "model", "filter", "ease", "recent_items"
+_MOST_USERS = 5000
 
 
 class Candidates(NamedTuple):
@@ -25,10 +27,11 @@ class Candidates(NamedTuple):
     targets: NDArray
 
 
-def fitted_weights(usual: dict[str, float], parts: list[Candidates]) -> dict[str, float]:
-    """The weights under which the held-out items are likeliest, pulled towards the usual ones."""
+def fitted_weights(mix: MixScorer, parts: Sequence[Candidates]) -> dict[str, float]:
+    """The weights under which the held-out items are likeliest, pulled towards the mix's own."""
+    usual = mix.weights
     signals, is_open, targets = (np.concatenate(each, axis=-2) for each in zip(*parts, strict=True))
-    bounds = [(0 if name in _NEVER_NEGATIVE else None, None) for name in usual]
+    bounds = [(0 if each.never_negative else None, None) for each in mix.signals.values()]
     weights = softmax_regression(signals, is_open, targets, np.array([*usual.values()]), bounds)
     return dict(zip(usual, weights.round(4).tolist(), strict=True))
 
@@ -55,8 +58,9 @@ def softmax_regression(
     return minimize(loss, usual.astype(float), jac=True, bounds=bounds, tol=1e-6).x
 
 
-def candidates(mix: MixScorer, holdout: Holdout) -> Candidates:
+def candidates(mix: MixScorer, fold: Split, part: Literal["valid", "test"]) -> Candidates:
     """Each of a user's n held-out items is a target of n^-1/2: halfway from recall to precision."""
+    holdout = Holdout(fold, part, _MOST_USERS)
     users, count, usual = len(holdout.users), mix.train.shape[1], mix.weights.values()
     others = np.random.default_rng(0).choice(count, min(_OTHERS, count), replace=False)
     items = np.full((users, _BEST + _OTHERS), -1, np.int64)
@@ -67,7 +71,10 @@ def candidates(mix: MixScorer, holdout: Holdout) -> Candidates:
     def fill(block: slice) -> None:
         rows = order[block]
         seen = holdout.seen[rows]
-        found = mix.signals(holdout.queries.block(rows), seen)
+        ask = mix.ask(holdout.queries.block(rows), seen)
+        found = [
+            arrays.xp.broadcast_to(s.all_scores(ask), seen.shape) for s in mix.signals.values()
+        ]
         total = sum(weight * signal for weight, signal in zip(usual, found, strict=True))
         best = arrays.top(total, seen, _BEST).items
         is_taken = (best[:, :, None] == others).any(axis=1) | seen[:, others].toarray()

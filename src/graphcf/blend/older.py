@@ -1,6 +1,7 @@
 """The blend of model formats 1 and 2, which stored models still hold."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,10 @@ class BlendScorer(Scorer):
     first: Scorer
     second: Scorer
     weight: float
+
+    def of_the_same_kind(self, mix: Any) -> BlendScorer:
+        """This way of mixing, on the model and the filter of a `MixScorer`."""
+        return BlendScorer(mix.train, mix.model, mix.signals["filter"].scorer, self.weight)
 
     def scores(self, queries: Queries, seen: csr_array) -> NDArray:
         first, second = (scorer.scores(queries, seen) for scorer in (self.first, self.second))

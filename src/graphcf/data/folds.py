@@ -1,0 +1,225 @@
+"""`split(rows, protocol)`: from a log's rows to the folds for choosing, testing and saving."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from graphcf.data import meaning, splitting
+from graphcf.data.account import Tally, narrowed, silent, tally
+from graphcf.data.calendar import Calendar, in_days
+from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
+from graphcf.data.protocol import BY_TIME, Kind, Protocol
+from graphcf.data.reading import SettledReading
+from graphcf.data.split import Past, Split
+from graphcf.errors import UserError
+
+log = logging.getLogger(__name__)
+
+FEWEST_USERS = 30  # in a span, for its scores and the blend's weights to mean something
+
+
+def split(source: Pairs, protocol: Protocol, tally: Tally = tally) -> Folds:
+    """Filter the rows and settle the kind of split. Each fold is then dealt out on first use."""
+    is_open = protocol.split is None and not (source.parts.any() or protocol.has_own_shares)
+    rows = source if is_open or protocol.split in BY_TIME else replace(source, times=None)
+    calendar, rows = _dated(rows, protocol.span_days)
+    wanted = meaning.wanted(rows, tally)
+    pairs = _distinct(wanted, protocol, tally)
+    visits = (
+        wanted.among(pairs) if protocol.min_user_items * protocol.min_item_users > 1 else wanted
+    )
+    if calendar or protocol.rebuys:
+        visits = visits.visits()
+    kind = protocol.split or (
+        "given" if rows.parts.any() else "last_span" if calendar else "random"
+    )
+    folds = Folds(protocol, kind, source, rows, pairs, visits, calendar, tally)
+    if is_open and calendar and (users := folds.returning_users()) < FEWEST_USERS:
+        if tally is not silent:
+            note = (
+                "Only %d earlier users come back within a held-out span (%s), and scores need %d. "
+                "Each user's last item is held out instead."
+            )
+            log.warning(note, users, calendar.span_text(), FEWEST_USERS)
+        return replace(folds, kind="leave_last_out")
+    return folds
+
+
+@dataclass(frozen=True)
+class Folds:
+    """One log, dealt out for up to three fits.
+
+    `source` is what was read, and `rows` the same with the calendar's days. `pairs` has each
+    wanted pair once, and `visits` once for each day on which it was chosen.
+    """
+
+    protocol: Protocol
+    kind: Kind
+    source: Pairs
+    rows: Pairs
+    pairs: Pairs
+    visits: Pairs
+    calendar: Calendar | None
+    tally: Tally
+
+    def __post_init__(self) -> None:
+        if self.kind == "given" and not self.rows.parts.any():
+            raise UserError("data.split=given needs data.test_path or data.valid_path.")
+        held = sum(self._shares)
+        if self.protocol.train_share is not None and (self.kind != "random" or not held):
+            raise UserError("data.train_share needs data.split=random and a part to hold out.")
+        if self.kind != "given" and held >= 1:
+            raise UserError("data.valid_share and data.test_share leave nothing to train on.")
+        if self.kind == "last_span" and self.calendar is None:
+            raise UserError("data.split=last_span needs data.span_days, and times that differ.")
+
+    @cached_property
+    def choosing(self) -> Split:
+        """The fold whose validation part chooses settings, the epoch and the blend's weights."""
+        fold = self._by_days(*self._cuts) if self.kind == "last_span" else self._by_shares()
+        tested = self.testing if self._is_tested_apart else fold
+        sizes = "{users:,} users, {items:,} items: {train:,} train, {valid:,} valid, {test:,} test"
+        if self.tally is not silent:
+            log.info(sizes.format(**fold.counts | {"test": tested.test.nnz}))
+        return fold
+
+    @cached_property
+    def testing(self) -> Split:
+        """The data as it stood when the test span began. Any other split is tested as it is."""
+        return self._by_days(*self._cuts[1:] * 2) if self._is_tested_apart else self.choosing
+
+    @cached_property
+    def saving(self) -> Split:
+        """Every pair, for the model that is saved."""
+        pairs, visits = (
+            replace(x, parts=np.zeros_like(x.parts)) for x in (self.pairs, self.visits)
+        )
+        end = self.calendar.last if self.calendar else 0
+        return Split.from_pairs(pairs, past=self._past(visits, end))
+
+    @cached_property
+    def served(self) -> Folds:
+        """The folds behind the saved model: a dated log's default ones, however it is tested."""
+        source = self.source
+        is_usual = self.kind == "last_span" or (self.protocol.split is None and self.calendar)
+        if is_usual or source.times is None or source.is_preset or source.reading.rules < 3:
+            return self
+        usual = split(
+            replace(source, parts=np.zeros_like(source.parts)), self.protocol.usual(), silent
+        )
+        return usual if usual.calendar else self
+
+    def reading(self) -> SettledReading:
+        """What a saved model needs, to read later rows as its log was read."""
+        calendar, times, until = self.calendar, self.rows.times, None
+        if calendar and calendar.dates and times is not None:
+            days: Any = in_days(times)
+            until = float(days[days < (calendar.last + 1) * calendar.length].max())
+        more = {"until": until, "rebuys": self.protocol.rebuys}
+        return SettledReading.unchecked(vars(self.rows.reading) | more)
+
+    def described(self) -> dict[str, Any]:
+        """How the data was split, for `result.json`."""
+        facts: dict[str, Any] = {"kind": self.kind, "rebuys": self.protocol.rebuys}
+        if not self.rows.is_preset:
+            facts["repeats"] = round(1 - len(self.pairs) / len(self.visits), 4)
+        if self.calendar:
+            facts["span"] = self.calendar.span_text()
+            if self.kind == "last_span":
+                facts["test_from"] = self.calendar.moment_text(self._cuts[1] + 1)
+        return facts
+
+    def returning_users(self) -> int:
+        """The fewest users that a held-out span could score."""
+        parts = splitting.by_day(self._units, self._cuts)
+        held = (part for part, share in zip((VALID, TEST), self._shares, strict=True) if share)
+        counts = (splitting.returning_users(self._units, parts, part) for part in held)
+        return min(counts, default=FEWEST_USERS)
+
+    @property
+    def _units(self) -> Pairs:
+        """What a split deals out."""
+        return self.visits if self.protocol.rebuys else self.pairs
+
+    @property
+    def _shares(self) -> tuple[float, float]:
+        return self.protocol.shares(self.kind)
+
+    @property
+    def _is_tested_apart(self) -> bool:
+        return self.kind == "last_span" and all(self._shares)
+
+    @property
+    def _cuts(self) -> tuple[int, int]:
+        """The last days of training and of validation."""
+        assert self.calendar is not None
+        valid, test = (int(share > 0) for share in self._shares)
+        return self.calendar.cut(valid + test), self.calendar.cut(test)
+
+    def _by_days(self, *cuts: int) -> Split:
+        """Rows are cut before they are cleaned, so that a later return changes no earlier part."""
+        rows = meaning.wanted(replace(self.rows, parts=splitting.by_day(self.rows, cuts)), silent)
+        pairs = _distinct(rows, self.protocol, silent)
+        past = self._past(rows[rows.parts == TRAIN].visits(), cuts[0])
+        pairs = rows.among(pairs) if self.protocol.rebuys else pairs
+        is_tested = cuts[0] == cuts[1] or not self.protocol.test_share
+        return self._finished(pairs, past, self.tally if is_tested else silent)
+
+    def _by_shares(self) -> Split:
+        pairs = replace(self._units, parts=self._assign(self._generators()[0]))
+        rows, is_apart, end = pairs[pairs.parts == TRAIN], self.kind == "leave_last_out", 0
+        if self.calendar:
+            if not self.protocol.rebuys:
+                rows = splitting.before_held_out(self.visits, pairs, is_apart)
+            end = self.calendar.last if is_apart else int(np.max(rows.days))  # type: ignore[arg-type]
+        return self._finished(pairs, self._past(rows, end, is_apart), self.tally)
+
+    def _assign(self, rng: np.random.Generator) -> np.ndarray:
+        pairs, (valid, test) = self._units, self._shares
+        if self.kind == "given":
+            return pairs.parts if VALID in self.rows.parts else splitting.carve(pairs, rng, valid)
+        if self.kind == "random":
+            return splitting.per_user(pairs, rng, valid, test, self.protocol.train_share)
+        if self.kind == "time":
+            return splitting.by_time(pairs, valid, test)
+        return getattr(splitting, self.kind)(pairs, rng, valid, test)
+
+    def _finished(self, pairs: Pairs, past: Past | None, tally: Tally) -> Split:
+        protocol, planted = self.protocol, None
+        pairs = pairs.merged(pairs.parts) if protocol.rebuys else pairs
+        if protocol.drop_cold_items:
+            warm = np.isin(pairs.items, pairs.items[pairs.parts == TRAIN])
+            pairs = narrowed(pairs, pairs[warm], "held out, of items that no one trains on", tally)
+        if protocol.noise:
+            pairs, planted = splitting.plant_noise(pairs, self._generators()[1], protocol.noise)
+            tally(planted.sum(), "random pairs planted in train")
+        fold = Split.from_pairs(pairs, planted, past)
+        unscored = len(pairs) - fold.train.nnz - fold.valid.nnz - fold.test.nnz
+        tally(unscored, "held out but not scored: their users have no training pair")
+        return fold
+
+    def _past(self, rows: Pairs, end: int, each_user_apart: bool = False) -> Past | None:
+        if self.calendar is None:
+            return Past(rows, rebuys=True) if self.protocol.rebuys else None
+        return Past(rows, self.protocol.rebuys, end, self.calendar.span, each_user_apart)
+
+    def _generators(self) -> list[np.random.Generator]:
+        """For the split and for noise, so that noise leaves validation and test as they are."""
+        return np.random.default_rng(self.protocol.split_seed).spawn(2)
+
+
+def _dated(rows: Pairs, span_days: float | None) -> tuple[Calendar | None, Pairs]:
+    if not span_days or rows.times is None or not (found := Calendar.of(rows.times, span_days)):
+        return None, rows
+    times = np.nan_to_num(rows.times, nan=np.nanmin(rows.times))
+    return found[0], replace(rows, times=times, days=found[1])
+
+
+def _distinct(rows: Pairs, protocol: Protocol, tally: Tally) -> Pairs:
+    """Each pair once, if its user and its item have enough."""
+    pairs = narrowed(rows, rows.merged(), "merged into an earlier row of the same pair", tally)
+    core = pairs.core(protocol.min_user_items, protocol.min_item_users)
+    return narrowed(pairs, core, "of users or items with too few pairs", tally)
