@@ -38,9 +38,10 @@ members: # the blend's signals, by name; null leaves one out
   ease:
     _target_: graphcf.models.EASE
     ridge: null
-  popularity: {_target_: graphcf.blend.Popularity}
+  popularity: {_target_: graphcf.blend.Popularity, rare_share: 0.05}
   recent_sales: {_target_: graphcf.blend.Sales, half_life: 0.7} # in spans
   latest_sales: {_target_: graphcf.blend.Sales, half_life: 0.15}
+  rarity: {_target_: graphcf.blend.Rarity}
   recent_items: {_target_: graphcf.blend.RecentItems, half_life: 0.5}
   bought: {_target_: graphcf.blend.Bought}
   times_bought: {_target_: graphcf.blend.TimesBought}
@@ -54,6 +55,7 @@ members: # the blend's signals, by name; null leaves one out
     popularity: 0.0
     recent_sales: 0.95
     latest_sales: 0.45
+    rarity: -8.0
     recent_items: 0.15
     bought: 0.4
     times_bought: 1.0

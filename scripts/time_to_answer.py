@@ -85,7 +85,7 @@ def main():
     split, python = DataModule(preset=options.data).fold, str(Path(options.als).absolute())
     results = {name: [] for name in ("ALS", *options.runs)}
     # This compiles and caches the kernels, those for large tables too.
-    ours(["model=ncl", "blend=0.5", "model.encoder.width=256", "trainer.max_epochs=1"], 0)
+    ours(["model=ncl", "blend=auto", "model.encoder.width=256", "trainer.max_epochs=1"], 0)
     with tempfile.TemporaryDirectory() as scratch:
         save_npz(Path(scratch, "train.npz"), split.train)
         for seed in range(options.rounds):

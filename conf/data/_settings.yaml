@@ -11,6 +11,7 @@ item: null
 rating: null
 time: null # false: none
 time_of_day: null # false: none
+time_format: null # as for strptime; null: the usual forms
 quantity: null
 propensity: null
 format: auto

@@ -15,7 +15,7 @@ lazy from graphcf.experiment import train
 lazy from graphcf.experiment.summary import show_evaluation
 lazy from graphcf.output import write_text
 lazy from graphcf.serve.audit import audit
-lazy from graphcf.serve.service import serve
+lazy from graphcf.serve.server import serve
 lazy from graphcf.serve.tables import with_names, write_tables
 
 
@@ -81,7 +81,11 @@ def _parser() -> ArgumentParser:
     sub.add_argument("--k", type=int, nargs="+", default=[], help="cutoffs besides 10, 20 and 50")
     sub.add_argument("--out", type=Path, metavar="FILE", help="write all scores as JSON")
     sub.add_argument("--encoding", help="of the file (default: the log's)")
-    command(_publish, "run").add_argument("folder", type=Path, metavar="FOLDER")
+    sub = command(_publish)
+    sub.add_argument("run", type=Path, metavar="RUN", help="with --back: the published folder")
+    sub.add_argument("folder", type=Path, metavar="FOLDER", nargs="?")
+    sub.add_argument("--force", action="store_true", help="even if it has lost much of the data")
+    sub.add_argument("--back", action="store_true", help="put the previous model back")
     sub = command(_serve)
     sub.add_argument("folder", type=Path, metavar="FOLDER", help="a published model, or a run")
     sub.add_argument("--host", default="127.0.0.1", help="any other needs GRAPHCF_TOKEN")
@@ -150,8 +154,9 @@ def _evaluate(options: Namespace) -> None:
 
 def _publish(options: Namespace) -> None:
     """Replace a folder's model with a run's, in one step."""
-    graphcf.publish(options.run, options.folder)
-    print(f"The model of {options.run} is live in {options.folder}.")
+    graphcf.publish(options.run, options.folder, force=options.force, back=options.back)
+    model = "The previous model" if options.back else f"The model of {options.run}"
+    print(f"{model} is live in {options.folder or options.run}.")
 
 
 def _serve(options: Namespace) -> None:

@@ -6,6 +6,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+lazy import numpy as np
 
 from graphcf.errors import UserError
 
@@ -43,6 +47,12 @@ def private(draft: Path) -> Path:
     """Create a file that only its owner can read, for what reveals users' histories."""
     draft.touch(0o600)
     return draft
+
+
+def write_array(file: Path, array: Any) -> None:
+    """As .npy. Given a real file, NumPy would hide why a write fell short."""
+    with file.open("wb") as stream:
+        np.save(cast(Any, SimpleNamespace(write=stream.write)), array, allow_pickle=False)
 
 
 def write_text(target: Path, text: str) -> None:

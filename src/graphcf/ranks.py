@@ -6,6 +6,8 @@ from typing import Any, Self
 
 lazy from torch import distributed
 
+from graphcf.errors import UserError
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -27,8 +29,15 @@ class Ranks:
             local = int(env.get("LOCAL_WORLD_SIZE", 0))
             return cls(int(env.get("RANK", env["LOCAL_RANK"])), count, local)
         if (count := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
-            return cls(int(env["SLURM_PROCID"]), count, local=0)
+            nodes = int(env.get("SLURM_STEP_NUM_NODES", 1))
+            if count % nodes or "," in env.get("SLURM_STEP_TASKS_PER_NODE", ""):
+                raise UserError("Each node needs the same number of tasks: use --ntasks-per-node.")
+            return cls(int(env["SLURM_PROCID"]), count, count // nodes)
         return None
+
+    @classmethod
+    def are_from_srun(cls) -> bool:
+        return "LOCAL_RANK" not in os.environ and cls.launched() is not None
 
     @classmethod
     def planned(cls, trainer: dict[str, Any]) -> Self:

@@ -6,8 +6,9 @@ import logging
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from graphcf.errors import UserError
@@ -30,6 +31,24 @@ def show_messages() -> None:
 
 @contextmanager
 def session() -> Iterator[None]:
+    """Run a command. A rank that is one of several never lingers at its exit."""
+    try:
+        with _reported():
+            yield
+    except BaseException as stop:
+        if _connected().count == 1:
+            raise
+        _leave_at_once(stop)
+    if _connected().rank:
+        _leave_without_shutdown()
+
+
+def _connected() -> Ranks:
+    return Ranks.connected() if "torch" in sys.modules else Ranks()
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
     def interrupt(number: int, _: Any) -> None:
         raise Interrupted(number)
 
@@ -53,8 +72,16 @@ def session() -> Iterator[None]:
         if error.errno == errno.EPIPE:  # The reader, such as head, has all it wants.
             sys.exit(128 + 13)
         sys.exit(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
-    if "torch" in sys.modules and Ranks.connected().rank:
-        _leave_without_shutdown()
+
+
+def _leave_at_once(stop: BaseException) -> None:
+    """Under NCCL, an exit handler would wait for the other ranks, who wait for this one."""
+    code = stop.code if isinstance(stop, SystemExit) else "".join(traceback.format_exception(stop))
+    if isinstance(code, str):
+        print(code, file=sys.stderr, flush=True)
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(1 if isinstance(code, str) else code or 0)
 
 
 def _leave_without_shutdown() -> None:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphcf import UserError
+from graphcf.data.activity import Activity
 from graphcf.data.calendar import Calendar
 from graphcf.training import DataModule
 
@@ -73,7 +74,7 @@ def test_a_stray_year_or_a_blank_date_moves_no_cut_and_loses_no_row():
     data = DataModule(path=path)
     assert data.folds.described()["test_from"] == "2024-06-19"
     assert ("u0", "undated") in cells(data.fold, "train")
-    assert ("u0", "future") in cells(data.fold, "test")
+    assert ("u0", "future") in cells(data.fold, "train")
 
 
 @pytest.mark.parametrize(
@@ -147,6 +148,6 @@ def test_one_moment_has_no_spans():
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=50), st.sampled_from([9, 1e3, 1e5, 1e8]))
 def test_steps_keep_the_order_and_leave_room_to_train(shares, seconds):
     times = 1.7e9 + np.sort([0, 1, *shares]) * seconds
-    calendar, steps = Calendar.of(times, 30)
+    calendar, steps = Calendar.of(days := times / 86_400, Activity(days[0], days[-1], 0), True, 30)
     assert (np.diff(steps) >= 0).all() and (steps[0], steps[-1]) == (calendar.first, calendar.last)
     assert calendar.first <= calendar.cut(2) < calendar.cut(1) < calendar.last

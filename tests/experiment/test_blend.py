@@ -69,7 +69,9 @@ def test_fold_in_similar_export_and_strangers(run, capsys):
     folded = model.recommend("new", 3, history={"new": ["i1", "i5", "i9"]}).to_pylist()
     assert [(int(row["item"][1:]) % 4, row["source"]) for row in folded] == [(1, "fold-in")] * 3
     assert {int(item[1:]) % 4 for item in model.similar("i5", 4)["item"].to_pylist()} == {1}
-    recent = pd.Series([item for _, item, day in set(ROWS) if day >= 170]).value_counts()
+    recent = pd.Series(
+        [item for _, item in {row[:2] for row in ROWS if row[2] >= 170}]
+    ).value_counts()
     top = model.recommend("stranger", 1).to_pylist()[0]
     assert (recent[top["item"]], int(top["score"]), top["source"]) == (
         *[recent.max()] * 2,

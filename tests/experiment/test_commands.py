@@ -159,6 +159,7 @@ def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
 
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     launcher = SimpleNamespace(launcher=SimpleNamespace(_target_="joblib"))
+    launcher.runtime = SimpleNamespace(choices={"hydra/launcher": "gpus"})
     monkeypatch.setattr(many.HydraConfig, "get", lambda: launcher)
     monkeypatch.setattr(many.HydraConfig, "initialized", lambda: True)
     config = {"trainer": {"devices": 1, "accelerator": "auto"}}
@@ -168,6 +169,9 @@ def test_parallel_jobs_take_different_gpus(monkeypatch, tmp_path):
             with many.own_gpu(config, tmp_path) as job:
                 jobs.append(job)
     assert [job["trainer"]["devices"] for job in jobs] == [[0], [1], [1]]
+    launcher.runtime.choices["hydra/launcher"] = "cores"
+    with many.own_gpu(config, tmp_path) as job:
+        assert job["trainer"] == {"devices": 1, "accelerator": "cpu"}
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,8 @@ def test_a_plain_trainer_warns_of_nothing(shop):
 @pytest.mark.parametrize(
     ("package", "module", "extra"),
     [
-        ("uvicorn", "graphcf.serve.service", "serve"),
+        ("fastapi", "graphcf.serve.service", "serve"),
+        ("uvicorn", "graphcf.serve.server", "serve"),
         ("optuna", "graphcf.experiment.search", "tune"),
     ],
 )

@@ -37,14 +37,16 @@ def signals(user, tenths):
     """From the manual's table, for a user asked that long before the end."""
     ages, own = (np.arange(40) - tenths) / 10, CUBE[user].any(axis=1)
     last = np.maximum(ages[CUBE[user].argmax(axis=1)], 0)
-    sales = [CUBE.sum(axis=0) @ (0.5 ** (ages / half) * (ages >= 0)) for half in (0.7, 0.15)]
+    fading = (CUBE * 0.5 ** (ages / half) * (ages >= 0) for half in (0.7, 0.15))
+    sales = [each.max(axis=2).sum(axis=0) for each in fading]  # Each user's last visit counts.
     units = MODEL.items / np.linalg.norm(MODEL.items, axis=1)[:, None]
     recent = MODEL.items @ (own * 0.5 ** (last / 0.5) @ units)
     model, ease = MODEL.items @ MODEL.users[user], own @ EASE.weights
     return [
         model / model.std(),
         np.arcsinh(ease / np.sqrt(np.mean(ease**2))),
-        *(np.log(0.1 + count) for count in (TRAIN.sum(axis=0), *sales)),
+        np.log(0.1 + TRAIN.sum(axis=0)),
+        *(np.log(1 + count) for count in sales),
         recent / recent.std(),
         own,
         np.log(1 + CUBE[user].sum(axis=1)),
@@ -83,7 +85,7 @@ def test_an_added_item_counts_as_just_bought():
 
 
 def test_the_baselines():
-    recent = CUBE[:, :, :10].sum(axis=(0, 2))
+    recent = CUBE[:, :, :10].any(axis=2).sum(axis=0)
     ranking = BestSellers(TRAIN, *VISITS).rank(Queries(EVERYONE), NOTHING, 10)
     assert recent[ranking.items[0]].tolist() == sorted(recent)[::-1][:10]
     lists = BuyAgain(TRAIN, *VISITS).rank(Queries(EVERYONE), NOTHING, 5).items

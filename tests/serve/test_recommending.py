@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from helpers import cli, communities, quick, read_csv, result, spawn, train, write_csv
+from helpers import ROOT, cli, communities, quick, read_csv, result, spawn, train, write_csv
 from scipy.sparse import csr_array, eye_array
 
 import graphcf
@@ -281,3 +282,10 @@ def test_a_scorer_of_ones_own_loads_where_its_class_is_imported(run):
     loaded = graphcf.load("own").saved.scorer
     assert (type(loaded), loaded.factor) == (Doubled, 3.0)
     assert "scorer of kind 'Doubled'" in spawn("recommend", "own").stderr
+
+
+def test_the_manuals_way_back_to_integer_ids():
+    frame = pd.DataFrame(np.argwhere(communities()), columns=["user", "item"])
+    line = re.search(r"`(lists.to_pandas\(\).astype.*?)`", (ROOT / "docs/own-data.md").read_text())
+    lists = eval(line[1], {"lists": graphcf.fit(frame, "popularity").recommend(include_seen=True)})
+    assert len(lists.merge(frame))

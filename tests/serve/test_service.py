@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -16,7 +18,8 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from helpers import COMMAND, ROOT, cli, read_csv, write_csv
+from fastapi import FastAPI
+from helpers import COMMAND, ROOT, cli, read_csv, seasonal_log, write_csv, write_dated
 
 import graphcf
 from graphcf import UserError
@@ -46,17 +49,20 @@ class Server:
             return response.status, json.loads(response.read())
 
     def publish(self, run):
-        before = self.ask("/health")
-        graphcf.publish(run, self.folder)
+        graphcf.publish(run, self.folder, force=True)
+        version = graphcf.load(self.folder).saved.version
+        self.wait_until(lambda health: health["version"] == version)
+
+    def wait_until(self, holds):
         deadline = time.monotonic() + 60
-        while self.ask("/health") == before:
+        while not holds(self.ask("/health")[1]):
             assert time.monotonic() < deadline
             time.sleep(0.02)
 
 
 @contextmanager
-def serving(folder, **env):
-    command = [*COMMAND, "serve", str(folder), "--port", "0"]
+def serving(folder, program=COMMAND, **env):
+    command = [*program, "serve", str(folder), "--port", "0"]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=os.environ | env
     ) as child:
@@ -110,7 +116,7 @@ def test_lists_equal_the_command_lines(server, runs, kind):
 @pytest.mark.parametrize(
     ("path", "body", "status", "cause"),
     [
-        ("/recommend", None, 422, "user: Field required"),
+        ("/similar", None, 422, "item: Field required"),
         ("/recommend?user=u1&k=0", None, 422, "k: Input should be greater"),
         ("/recommend?user=u1&k=1001", None, 422, "less than or equal to 1000"),
         ("/recommend?user=4.00638E%2B12", None, 400, "lost digits"),
@@ -118,7 +124,7 @@ def test_lists_equal_the_command_lines(server, runs, kind):
         ("/recommend", "{", 422, "Invalid JSON"),
         ("/recommend", '{"user": "\\ud800"}', 422, "Invalid JSON"),
         ("/recommend", [], 422, "body: Input should be an object"),
-        ("/recommend", {}, 422, "give a user, a basket or both"),
+        ("/recommend?usr=u1", None, 422, "usr: Extra inputs"),
         ("/recommend", {"user": "u1", "blok": []}, 422, "blok: Extra inputs"),
         ("/recommend", {"basket": [None]}, 422, "basket: Input should be"),
         ("/recommend", {"basket": [1] * 50_001}, 422, "at most 50000 items"),
@@ -138,7 +144,7 @@ def test_requests_that_share_a_call_get_their_own_lists_and_errors(runs, is_quic
     wanted = [model.recommend([user], k).select(["user", "item"]).to_pylist() for user, k in asks]
 
     async def together():
-        batches, warm = Batches(), Warm(model, is_quick, "")
+        batches, warm = Batches(), Warm(model, is_quick)
         pending = (batches.rows(warm, *each) for each in [("4.00638E+12", 3), *asks])
         return await asyncio.gather(*pending, return_exceptions=True)
 
@@ -225,7 +231,7 @@ def test_a_killed_publish_leaves_a_whole_model(runs, event, file, left):
     )
     assert graphcf.load("live").saved.name == left
     cli("publish", runs["blend"], "live")
-    assert len(list(Path("live").glob("*version-*"))) == 1
+    assert len(list(Path("live").glob("*version-*"))) == 2
 
 
 def test_a_damaged_model_or_a_strangers_folder_is_refused(runs):
@@ -243,3 +249,117 @@ def test_a_damaged_model_or_a_strangers_folder_is_refused(runs):
         with pytest.raises(UserError, match=cause):
             graphcf.publish(run, folder)
     assert graphcf.load("live").saved.name == "ease" and Path("live").stat().st_mode & 0o077 == 0
+
+
+def test_a_broken_export_is_refused_unless_forced_and_can_be_taken_back():
+    rows = seasonal_log()
+    logs = {"whole": rows, "cut": rows[:900], "early": [row for row in rows if row[2] < 190]}
+    for name, kept in logs.items():
+        graphcf.fit(write_dated(f"{name}.csv", kept), "popularity", out=name)
+    graphcf.fit("whole.csv", "popularity", out="undated", settings={"data.time": False})
+    cli("publish", "whole", "live")
+    with pytest.raises(SystemExit, match="no previous model"):
+        cli("publish", "--back", "live")
+    for run, cause in [
+        ("cut", "30 users against the live one's 150"),
+        ("early", "ends on 2024-07-08, before the live one's 2024-07-18"),
+        ("undated", "has no dates"),
+    ]:
+        with pytest.raises(SystemExit, match=f"{cause}.*--force"):
+            cli("publish", run, "live")
+    for arguments, users in [
+        (["cut", "live", "--force"], 30),
+        *[(["--back", "live"], n) for n in (150, 30)],
+    ]:
+        cli("publish", *arguments)
+        assert len(graphcf.load("live").saved.user_ids) == users
+
+
+def test_answers_and_health_say_which_model_is_live(server):
+    graphcf.fit(write_dated("log.csv", seasonal_log()), "popularity", out="run")
+    os.utime("run/model/manifest.json", (time.time() - 3600,) * 2)
+    server.publish("run")
+    health = server.ask("/health")[1]
+    assert (health["status"], health["last_day"]) == ("ok", "2024-07-18")
+    assert 3600 <= health["age_seconds"] < 3700
+    for path in ("/recommend?user=u1", "/similar?item=i1"):
+        assert (
+            server.ask(path)[1]["version"] == health["version"] == graphcf.load("run").saved.version
+        )
+
+
+def test_a_folder_that_is_copied_in_manifest_first_goes_live_once_it_is_whole(server, runs):
+    server.publish(runs["ease"])
+    graphcf.publish(runs["lightgcn"], "staged")
+    shutil.copy("staged/manifest.json", server.folder)
+    server.wait_until(lambda health: health["status"] == "stale" and health["error"])
+    assert server.ask("/recommend?user=u1")[0] == 200
+    shutil.copytree(version := next(Path("staged").glob("version-*")), server.folder / version.name)
+    server.wait_until(lambda health: health["status"] == "ok")
+    assert server.ask("/health")[1]["version"] == graphcf.load("staged").saved.version
+
+
+def test_an_anonymous_visitor_gets_best_sellers(server):
+    anyone = server.ask("/recommend?k=3")
+    assert (
+        anyone == server.ask("/recommend?user=stranger&k=3") == server.ask("/recommend", {"k": 3})
+    )
+    assert [each["source"] for each in anyone[1]["items"]] == ["popular"] * 3
+
+
+@pytest.mark.parametrize(
+    "header", ["X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "X-Real-IP"]
+)
+def test_a_proxy_that_hides_its_name_needs_the_token_too(server, header):
+    status, answer = server.ask("/recommend?user=u1", **{header: "203.0.113.9"})
+    assert status == 403 and "proxy" in answer["detail"]
+
+
+def test_the_routes_are_described(server):
+    paths = server.ask("/openapi.json")[1]["paths"]
+    assert [each["name"] for each in paths["/recommend"]["get"]["parameters"]] == ["k", "user"]
+    assert "basket" in json.dumps(paths["/recommend"]["post"])
+
+
+IMPATIENT = """
+import sys, graphcf.cli, graphcf.serve.server as server
+server.REQUEST_SECONDS, server.SHUTDOWN_SECONDS = float(sys.argv[1]), 1
+graphcf.cli.main(sys.argv[2:])
+"""
+HALF_A_POST = b"POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{"
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_no_client_can_make_the_server_wait_for_ever(is_stopped, runs):
+    with serving(
+        runs["ease"], [sys.executable, "-c", IMPATIENT, "600" if is_stopped else "0.5"]
+    ) as live:
+        links = [socket.create_connection(("127.0.0.1", live.port), timeout=30) for _ in range(3)]
+        for link, text in zip(links, (b"", b"GET /hea", HALF_A_POST), strict=True):
+            link.sendall(text)
+        assert live.ask("/health")[0] == 200
+        if is_stopped:
+            os.kill(live.pid, signal.SIGTERM)
+        for link in links:
+            with link:
+                assert b" 200 " not in link.makefile("rb").read()  # It is closed.
+
+
+def test_no_id_reaches_a_trace_or_a_log(runs, monkeypatch, caplog):
+    import httpx
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import TracerProvider, export
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    (provider := TracerProvider()).add_span_processor(
+        export.SimpleSpanProcessor(spans := InMemorySpanExporter())
+    )
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+
+    async def ask(app):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            await client.get("http://localhost/recommend?user=who7")
+        return " ".join(span.to_json() for span in spans.get_finished_spans())
+
+    assert "who7" not in asyncio.run(ask(graphcf.service(runs["ease"]))) + caplog.text
+    assert "who7" in asyncio.run(ask(FastAPI()))  # as it would without our setting

@@ -16,6 +16,7 @@ from graphcf.experiment.config import compose
 from graphcf.models import LightGCN
 from graphcf.models.base import Model
 from graphcf.ops.arrays import DeviceArrays
+from graphcf.ranks import Ranks
 from graphcf.scoring import FilterScorer, Queries
 from graphcf.scoring.gram import degree_scaled
 from graphcf.scoring.spectrum import top_singular
@@ -56,7 +57,7 @@ def dead_gpus(monkeypatch):
     hardware._say_once.cache_clear()
 
 
-@pytest.mark.parametrize("devices", ["1", "auto", "[1]"])
+@pytest.mark.parametrize("devices", ["1", "[1]"])
 def test_a_gpu_that_cannot_start_costs_a_note(shop, dead_gpus, devices, capsys):
     run = train(*quick(shop), f"trainer.devices={devices}")
     assert (result(run)["device"], result(run)["ranks"]) == ("cpu", 1)
@@ -66,6 +67,27 @@ def test_a_gpu_that_cannot_start_costs_a_note(shop, dead_gpus, devices, capsys):
 def test_such_a_gpu_does_not_disturb_a_job_that_asks_for_the_cpu(shop, dead_gpus):
     assert result(train(*quick(shop), "trainer=cpu"))["steps"] == 12
     assert torch.cuda.is_available()
+
+
+def test_such_a_gpu_is_an_error_for_one_rank_of_several(dead_gpus, monkeypatch):
+    trainer, probed = {"accelerator": "auto", "devices": "auto", "num_nodes": 1}, []
+    monkeypatch.setattr(hardware, "_fault_of", lambda device: probed.append(device) or "busy")
+    assert hardware.resolve(trainer)["devices"] == 2 and not probed  # in the parent of the ranks
+    for name, value in Ranks(1, 2, 2).environment().items():
+        monkeypatch.setenv(name, str(value))
+    with pytest.raises(graphcf.UserError, match="cannot be used"):
+        hardware.resolve(trainer)
+    assert probed == [torch.device("cuda:1")]
+
+
+def test_eases_inverse_takes_the_matrixs_place_and_avoids_a_small_card(monkeypatch):
+    root = np.random.default_rng(0).random((9, 9), np.float32)
+    matrix = root @ root.T + np.eye(9, dtype=np.float32)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2 * matrix.nbytes, 0))
+    for arrays in (TORCH, DeviceArrays(torch.device("cuda"))):
+        own = matrix.copy()
+        assert arrays.inverse(own) is own
+        np.testing.assert_allclose(own @ matrix, np.eye(9), atol=1e-4)
 
 
 def test_such_a_gpu_is_refused_if_it_was_asked_for(shop, dead_gpus):

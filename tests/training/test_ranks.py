@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from helpers import (
+    COMMAND,
     TRAINED,
     cli,
     communities,
@@ -43,6 +44,11 @@ def assert_close(run, other):
     assert one == pytest.approx(two, rel=1e-3)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def by_model(sweep):
     return {result(file.parent)["model"]: file.parent for file in Path(sweep).glob("*/result.json")}
 
@@ -55,9 +61,7 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
         ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
         for names in (TRAINED, few)
     )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     Path("conf/tuned").mkdir(parents=True)
     Path("conf/tuned/ncl-file.yaml").write_text("# @package _global_\nmodel: {warm_up_epochs: 1}\n")
     nodes = [
@@ -166,7 +170,7 @@ def test_what_cannot_be_split_falls_back_with_a_note(model, settings, note, capl
 
 
 RECORDING = """
-import atexit, json, os
+import atexit, json, os, time
 from pathlib import Path
 from graphcf.models import NCL
 
@@ -181,7 +185,8 @@ if os.environ.get("RANK", "0") != "0":
 class Recording(NCL):
     def training_step(self, batch):
         if os.environ.get("FAIL") == str(self.global_rank):
-            raise RuntimeError("this rank fails")
+            atexit.register(time.sleep, 600)  # as NCCL's teardown waits for the other ranks
+            raise eval(os.environ["ERROR"])("this rank fails")
         self.edges = batch.edges.tolist(), batch.whole.edges.tolist()
         return super().training_step(batch)
 
@@ -227,9 +232,70 @@ def test_a_failed_rank_ends_the_job(shop):
         "trainer.accelerator=cpu",
         "model._target_=recording.Recording",
     ]
-    done = spawn("train", *arguments, env=os.environ | {"FAIL": "1"})
+    done = spawn("train", *arguments, env=os.environ | {"FAIL": "1", "ERROR": "RuntimeError"})
     assert (
         done.returncode == 1
         and "this rank fails" in done.stderr
         and "the job was stopped" in done.stderr
     )
+
+
+def test_a_rank_that_runs_out_of_memory_ends_a_sweep_under_torchrun(shop):
+    Path("recording.py").write_text(RECORDING)
+    sweep = [*quick(shop), "trainer=cpu", "model._target_=recording.Recording", "seed=0,1"]
+    command = [*TORCHRUN, "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command += [f"--master-port={free_port()}", "-m", "--", "graphcf", "train", "-m", *sweep]
+    env = os.environ | {"FAIL": "1", "ERROR": "MemoryError"}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100, env=env)
+    assert done.returncode and "ran out of memory" in done.stderr
+    assert not list(Path().glob("outputs/*/seed-1*/*"))
+
+
+def test_ranks_on_different_gpus_are_refused(shop):
+    Path("cards.py").write_text(
+        "import os\nfrom pytorch_lightning import Callback\n"
+        "from graphcf.training import hardware\n"
+        "hardware.card_of = lambda _: [('A100', 108), ('H100', 132)][int(os.environ['RANK'])]\n"
+        "class Idle(Callback): pass\n"
+    )
+    own = "trainer.callbacks=[{_target_:cards.Idle}]"
+    done = spawn("train", *quick(shop), "trainer=cpu", "trainer.devices=2", own)
+    assert done.returncode == 1 and "different GPUs (A100, H100)" in done.stderr
+
+
+def as_srun(tasks, nodes=1, task=0, job="interactive"):
+    """What srun tells a task. The job is named so inside salloc."""
+    sizes = {"STEP_NUM_TASKS": tasks, "NTASKS": tasks, "STEP_NUM_NODES": nodes, "JOB_NAME": job}
+    place = {"PROCID": task, "LOCALID": task, "NODEID": 0, "JOB_ID": 1, "NODELIST": "127.0.0.1"}
+    return {f"SLURM_{name}": str(value) for name, value in (sizes | place).items()}
+
+
+@pytest.mark.parametrize("devices", [["trainer.devices=2"], []])
+def test_sruns_tasks_become_the_ranks_also_inside_salloc(devices, shop):
+    command = [*COMMAND, "train", *quick(shop), "trainer=cpu", *devices, "hydra.run.dir=run"]
+    env = os.environ | {"MASTER_PORT": str(free_port())}
+    tasks = [subprocess.Popen(command, env=env | as_srun(2, task=n)) for n in range(2)]
+    try:
+        assert [task.wait(timeout=100) for task in tasks] == [0, 0]
+    finally:
+        for task in tasks:
+            task.kill()
+    assert result("run")["ranks"] == 2
+
+
+@pytest.mark.parametrize(
+    ("tasks", "remedy"), [(2, "--nodes=2 --ntasks-per-node=4"), (3, "same number of tasks")]
+)
+def test_srun_with_the_wrong_number_of_tasks_is_told_the_right_one(tasks, remedy, monkeypatch):
+    for name, value in as_srun(tasks, nodes=2).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(SystemExit, match=remedy):
+        train("trainer=cpu", "trainer.devices=4", "trainer.num_nodes=2")
+
+
+def test_a_stray_slurm_checkpoint_is_ignored(shop, monkeypatch):
+    shutil.copy(train(*quick(shop), run="first") / "checkpoints/last.ckpt", "hpc_ckpt_1.ckpt")
+    elsewhere = result(train(*quick(shop), "seed=1", run="elsewhere"))["test"]
+    for name, value in as_srun(1, job="nightly").items():
+        monkeypatch.setenv(name, value)
+    assert result(train(*quick(shop), "seed=1"))["test"] == elsewhere != result("first")["test"]

@@ -110,6 +110,7 @@ def logged_in(monkeypatch, tmp_path):
 
     def start(mode, resume=None, **options):
         modes.append(mode)
+        assert 0 < options["settings"].finish_timeout < 600  # for a network that has gone down
         return init(mode="offline" if mode == "online" else mode, **options)
 
     monkeypatch.setattr(wandb, "init", start)

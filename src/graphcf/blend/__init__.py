@@ -4,7 +4,7 @@
 from graphcf.blend.members import Members
 from graphcf.blend.older import BlendScorer
 from graphcf.blend.repeats import Bought, BoughtLately, TimesBought
-from graphcf.blend.sales import Popularity, Sales
+from graphcf.blend.sales import Popularity, Rarity, Sales
 from graphcf.blend.scorer import MixScorer
 from graphcf.blend.signal import Ask, ItemValues, Lesson, Signal
 from graphcf.blend.tastes import Model, RecentItems
@@ -22,6 +22,7 @@ __all__ = [
     "MixScorer",
     "Model",
     "Popularity",
+    "Rarity",
     "RecentItems",
     "Sales",
     "Signal",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,9 +63,9 @@ class Signal(Storable, Configurable):
     """
 
     section = "members."
-    never_negative: ClassVar[bool] = False  # of its weight
 
     prior: float = 0.0
+    never_negative: bool = False  # of its weight
 
     def start(self, signals: Iterable[Signal]) -> float:
         """The prior, in a blend of these signals."""

@@ -6,32 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from graphcf.data.activity import Activity
+
 _SPANS_IN_A_LOG = 5  # at least
 _FEWEST_DAYS = 5  # A shorter span is counted in parts of days.
 _STEPS_IN_A_SPAN = 30
-_STRAY_SHARE = 0.001
-_SERIAL_1970 = 25_569
-
-
-def in_days(times: NDArray) -> NDArray | None:
-    """Days since 1970, if the numbers' size tells their unit."""
-    low, high = np.nanquantile(times, [0.05, 0.95])
-    if 20_000 < low <= high < 80_000:
-        return times - _SERIAL_1970
-    for clock_digits in (0, 4, 6):
-        if 1.97e7 < low / 10**clock_digits <= high / 10**clock_digits < 2.1e7:
-            return _compact_dates(times / 10**clock_digits)
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if 1e8 < low / per_second <= high / per_second < 1e10:
-            return times / per_second / 86_400
-    return None
-
-
-def _compact_dates(numbers: NDArray) -> NDArray:
-    """From numbers such as 20240314."""
-    known = np.nan_to_num(numbers).clip(0, 1e8).astype(np.int64)
-    months = (known // 10_000 - 1970) * 12 + known // 100 % 100 - 1
-    return months.astype("M8[M]").astype("M8[D]").astype(float) + numbers % 100 - 1
 
 
 @dataclass(frozen=True)
@@ -48,20 +27,21 @@ class Calendar:
     dates: bool
 
     @classmethod
-    def of(cls, times: NDArray, span_days: float) -> tuple[Self, NDArray] | None:
+    def of(
+        cls, times: NDArray, active: Activity, are_days: bool, span_days: float
+    ) -> tuple[Self, NDArray] | None:
         """The calendar and each time's step, unless all is one moment. NaN counts as oldest."""
-        days = in_days(times)
-        values = times if days is None else days
-        low, high = np.nanquantile(values, [_STRAY_SHARE, 1 - _STRAY_SHARE], method="nearest")
+        low, high = active.first, active.last
         if low == high:
             return None
-        span = min((high - low) / _SPANS_IN_A_LOG, np.inf if days is None else span_days)
-        length = 1.0 if days is not None and span >= _FEWEST_DAYS else span / _STEPS_IN_A_SPAN
-        # A mistyped year must not become the log's end.
-        ends = np.floor(np.array([low, values[values <= high + span].max()]) / length).astype(int)
-        steps = np.floor(np.nan_to_num(values, nan=low) / length).clip(*ends).astype(np.int64)
+        span = min((high - low) / _SPANS_IN_A_LOG, span_days if are_days else np.inf)
+        length = 1.0 if are_days and span >= _FEWEST_DAYS else span / _STEPS_IN_A_SPAN
+        if np.isinf(active.grace):  # No rule has found the end, so only far times are left out.
+            high = times[times <= high + span].max()
+        ends = np.floor(np.array([low, high]) / length).astype(int)
+        steps = np.floor(np.nan_to_num(times, nan=low) / length).clip(*ends).astype(np.int64)
         first, last = ends.tolist()
-        return cls(first, last, round(span / length), length, days is not None), steps
+        return cls(first, last, round(span / length), length, are_days), steps
 
     def cut(self, spans: int) -> int:
         """The last step before the log's last so many spans."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphcf.data import meaning, splitting
 from graphcf.data.account import Tally, narrowed, silent, tally
-from graphcf.data.calendar import Calendar, in_days
+from graphcf.data.calendar import Calendar
 from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
 from graphcf.data.protocol import BY_TIME, Kind, Protocol
 from graphcf.data.reading import SettledReading
@@ -114,10 +114,10 @@ class Folds:
 
     def reading(self) -> SettledReading:
         """What a saved model needs, to read later rows as its log was read."""
-        calendar, times, until = self.calendar, self.rows.times, None
-        if calendar and calendar.dates and times is not None:
-            days: Any = in_days(times)
-            until = float(days[days < (calendar.last + 1) * calendar.length].max())
+        rows, until = self.source, None
+        if rows.are_days and rows.activity and rows.times is not None:
+            # The last day of activity may have a few more rows.
+            until = float(rows.times[rows.times < np.floor(rows.activity.last) + 1].max())
         more = {"until": until, "rebuys": self.protocol.rebuys}
         return SettledReading.unchecked(vars(self.rows.reading) | more)
 
@@ -212,10 +212,12 @@ class Folds:
 
 
 def _dated(rows: Pairs, span_days: float | None) -> tuple[Calendar | None, Pairs]:
-    if not span_days or rows.times is None or not (found := Calendar.of(rows.times, span_days)):
+    """The calendar, and the rows with its steps. A row without a time gets the earliest."""
+    if rows.times is None or rows.activity is None:
         return None, rows
-    times = np.nan_to_num(rows.times, nan=np.nanmin(rows.times))
-    return found[0], replace(rows, times=times, days=found[1])
+    found = span_days and Calendar.of(rows.times, rows.activity, rows.are_days, span_days)
+    rows = replace(rows, times=np.nan_to_num(rows.times, nan=np.nanmin(rows.times)))
+    return (found[0], replace(rows, days=found[1])) if found else (None, rows)
 
 
 def _distinct(rows: Pairs, protocol: Protocol, tally: Tally) -> Pairs:

@@ -34,6 +34,8 @@ class Log:
     quantities: NDArray[np.float32] | None = None
     rating_column: str | None = None
     time_column: str | None = None
+    are_seconds: bool = False  # whether the times were written as dates
+    is_time_guessed: bool = False  # whether only its values marked the column as the time
     date_order: str | None = None
     unusable: Log | None = None
     dropped: list[Dropped] = field(default_factory=list)

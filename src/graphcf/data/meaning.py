@@ -27,7 +27,7 @@ class Unwanted:
     rows: NDArray[np.bool_]
 
 
-def lowest_like(ratings: NDArray, column: str | None) -> float:
+def lowest_like(ratings: NDArray, column: str | None, rules: int = 3) -> float:
     """The middle of the ratings' scale, or 0 for values that have none, such as counts of plays."""
     name, positive = column or "", ratings[ratings > 0]
     is_signed = (ratings < -1).any()
@@ -39,6 +39,9 @@ def lowest_like(ratings: NDArray, column: str | None) -> float:
     if top == 5 and is_named:
         return _SCALES[top]
     if top is None or (top == 100 and not is_named):
+        return 0.0
+    # Weights for kinds of event, such as 1 for a view and 5 for a like, are mostly low.
+    if rules > 2 and not is_named and (positive < _SCALES[top]).mean() > 0.5:
         return 0.0
     # Counts thin out from their lowest value up, where ratings gather in the upper half.
     bins = np.histogram(positive, 5, (0.1, top + 0.1))[0]

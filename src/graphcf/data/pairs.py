@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.data.activity import Activity
 from graphcf.data.log import Log
 from graphcf.data.reading import SettledReading
 
@@ -46,6 +47,8 @@ class Pairs:
     refused: csr_array | None = None
     reading: SettledReading = field(default_factory=lambda: SettledReading.unchecked({}))
     is_preset: bool = False
+    are_days: bool = False  # whether `times` are days since 1970, and not just an order
+    activity: Activity | None = None
 
     @classmethod
     def from_logs(cls, logs: dict[int, Log]) -> Pairs:

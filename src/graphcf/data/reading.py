@@ -18,6 +18,7 @@ class Reading(Configurable):
     rating: Column = None
     time: bool | Column = None
     time_of_day: bool | Column = None
+    time_format: str | None = None
     quantity: Column = None
     propensity: Column = None
     format: str = "auto"
@@ -33,7 +34,8 @@ class Reading(Configurable):
         """For `read_log`."""
         options = {name: getattr(self, name) for name in COLUMNS}
         options |= {"time": None, "with_time": False} if self.time is False else {"with_time": True}
-        names = "time_of_day", "format", "encoding", "date_order", "exact_ids", "mixed_files"
+        names = ["time_of_day", "time_format", "date_order", "format", "encoding", "exact_ids"]
+        names += ["mixed_files", "rules"]
         return options | {"with_values": not self.keep_all} | {n: getattr(self, n) for n in names}
 
 

@@ -1,7 +1,6 @@
 """`read(source, reading)`: from a preset, or one's own files or frames, to every row as `Pairs`."""
 
 import logging
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from graphcf.data import meaning
 from graphcf.data.account import tally
-from graphcf.data.calendar import in_days
+from graphcf.data.dating import dated
 from graphcf.data.log import Log
 from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
 from graphcf.data.presets import PRESETS
@@ -21,7 +20,7 @@ from graphcf.settings import Configurable
 
 log = logging.getLogger(__name__)
 
-_SURELY_A_TIME = re.compile("stamp|date", re.IGNORECASE)  # "time" alone may be a duration.
+_BUSY_SHARE, _BUSY_TIMES = 0.1, 5  # of all rows; of the next busiest user's
 
 
 class Source(Configurable):
@@ -55,13 +54,12 @@ def read(source: Source, reading: Reading, need_times: bool = False) -> Pairs:
     for each in logs.values():
         _account_for(each, reading)
     rows, first = Pairs.from_logs(logs), logs[TRAIN]
-    if not need_times and not _has_usable_times(first, reading):
-        rows = replace(rows, times=None)
     settled = SettledReading.unchecked(vars(reading) | {"date_order": first.date_order})
     if not reading.keep_all and reading.min_rating is None and rows.ratings is not None:
-        settled.lowest_like = meaning.lowest_like(rows.ratings, first.rating_column)
+        settled.lowest_like = meaning.lowest_like(rows.ratings, first.rating_column, reading.rules)
     _name_idle_columns(rows, settled)
-    return replace(rows, reading=settled)
+    _name_busy_user(rows)
+    return dated(replace(rows, reading=settled), first, need_times)
 
 
 def _read_preset(source: Source, reading: Reading, needs: dict[str, Any]) -> Pairs:
@@ -80,7 +78,8 @@ def _read_preset(source: Source, reading: Reading, needs: dict[str, Any]) -> Pai
         raise UserError(f"data.min_rating needs ratings, and {name} has none.")
     tally(len(rows), f"rows of {'demo, a synthetic shop' if name == 'demo' else name}")
     times, settled = rows.times if needs["need_time"] else None, vars(reading)
-    return replace(rows, times=times, reading=SettledReading.unchecked(settled), is_preset=True)
+    rows = replace(rows, times=times, reading=SettledReading.unchecked(settled), is_preset=True)
+    return dated(rows, None, is_needed=True)
 
 
 def _account_for(read: Log, reading: Reading) -> None:
@@ -96,19 +95,6 @@ def _account_for(read: Log, reading: Reading) -> None:
         tally(dropped.rows, f"dropped: {dropped.reason}{who}{where}")
 
 
-def _has_usable_times(read: Log, reading: Reading) -> bool:
-    """Whether a column that no split asked for does hold times."""
-    if read.times is None:
-        return False
-    missing = int(np.count_nonzero(~np.isfinite(read.times)))
-    is_named = reading.time is not None or _SURELY_A_TIME.search(read.time_column or "")
-    if 2 * missing > len(read.times) or not (is_named or in_days(read.times) is not None):
-        log.warning("The time column is not used: most of its values are no dates.")
-        return False
-    tally(missing, "with no readable time, which count as the oldest")
-    return True
-
-
 def _name_idle_columns(rows: Pairs, reading: SettledReading) -> None:
     note, lowest = "data.%s=%s has no effect: it rules out no row.", reading.lowest_like
     is_used = reading.rating is None or reading.min_rating is not None
@@ -116,3 +102,11 @@ def _name_idle_columns(rows: Pairs, reading: SettledReading) -> None:
         log.warning(note, "rating", reading.rating)
     if reading.quantity is not None and not meaning.returns(rows):
         log.warning(note, "quantity", reading.quantity)
+
+
+def _name_busy_user(rows: Pairs) -> None:
+    sizes = np.bincount(rows.users, minlength=2)
+    next_most, most = np.partition(sizes, -2)[-2:]
+    if most >= max(_BUSY_SHARE * len(rows), _BUSY_TIMES * max(next_most, 10)):
+        user = rows.user_ids[sizes.argmax()]
+        tally(int(most), f"from the one user '{user}', who counts no more than any other")

@@ -20,7 +20,7 @@ _FILES = {"data.path", "data.valid_path", "data.test_path"}
 _COLUMNS = {
     f"data.{name}"
     for name in ("user", "item", "rating", "time", "time_of_day", "quantity", "propensity")
-}
+} | {"data.time_format"}
 _IN_QUOTES = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
 
 

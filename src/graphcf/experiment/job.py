@@ -1,5 +1,6 @@
 """Running one job, here or in a process for each device. `python -m` on this module is a rank."""
 
+import atexit
 import logging
 import os
 import socket
@@ -9,6 +10,8 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+from lightning_fabric.utilities.distributed import _destroy_dist_connection
 
 from graphcf import terminal
 from graphcf.errors import UserError
@@ -55,8 +58,13 @@ def _run_here(config: Config, folder: RunFolder, sources: dict[str, Any]) -> Non
     if not Ranks.is_first():
         logging.getLogger("graphcf").setLevel(logging.ERROR)
     data = build(config["data"], "data", **sources)
-    with explained_shortage():
-        run(recipe(config), lambda: build(config["model"], "model"), data, folder, make_logger)
+    try:
+        with explained_shortage():
+            run(recipe(config), lambda: build(config["model"], "model"), data, folder, make_logger)
+    except BaseException:
+        # Under NCCL it would hold a script's failed rank at exit, waiting for the others.
+        atexit.unregister(_destroy_dist_connection)
+        raise
 
 
 def _run_ranks(folder: RunFolder, count: int) -> None:

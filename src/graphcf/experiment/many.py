@@ -1,11 +1,14 @@
 """Running the jobs of a sweep or a search. Each fails alone, and leaves its error in its folder."""
 
 import logging
+import os
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
@@ -40,9 +43,13 @@ def attempt(work: Callable[[], object], folder: RunFolder) -> None:
         else:
             log.error("Error: %s", text)
             write_text(folder.error_file, text)
-        if Ranks.launched() and (is_busy or not is_mistake):
-            # The other ranks are still inside this job, so this one must not start the next.
-            raise
+        # The other ranks are still inside this job, so this one must not start the next. Hydra
+        # would go on after any `Exception`. Under submitit, the ranks have no next job.
+        is_shared = (Ranks.launched() or Ranks()).count > 1
+        if is_shared and not (is_mistake and "SUBMITIT_EXECUTOR" in os.environ):
+            sys.exit(
+                f"Error: A rank cannot go on with {folder}, so all stop. Run it again to retry."
+            )
 
 
 def train(config: Config, folder: RunFolder, is_named: bool = False) -> None:
@@ -54,11 +61,18 @@ def train(config: Config, folder: RunFolder, is_named: bool = False) -> None:
 
 @contextmanager
 def own_gpu(config: Config, shared: Path) -> Iterator[Config]:
-    """Under joblib, the config on a GPU that no other job of the `shared` folder holds."""
+    """Under joblib, the config on a GPU that no other job of the `shared` folder holds.
+
+    With a job for each core, it is the config on the CPU, unless that asks for a GPU.
+    """
     trainer, gpus = config["trainer"], torch.cuda.device_count()
-    is_parallel = HydraConfig.initialized() and "joblib" in HydraConfig.get().launcher._target_
+    hydra: Any = HydraConfig.get() if HydraConfig.initialized() else None
+    is_parallel = hydra is not None and "joblib" in hydra.launcher._target_
     if not (is_parallel and gpus and trainer["devices"] == 1 and trainer["accelerator"] != "cpu"):
         yield config
+        return
+    if hydra.runtime.choices["hydra/launcher"] == "cores" and trainer["accelerator"] == "auto":
+        yield changed(config, {"trainer.accelerator": "cpu"})
         return
     while True:
         for index in range(gpus):

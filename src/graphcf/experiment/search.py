@@ -73,7 +73,7 @@ def search(config: Config, asked: Asked, trials: int, folder: Path) -> None:
         config = _continued(study, config, folder)
         log.info("The study is in %s. If it stops, the same command goes on.", folder)
         with own_gpu(config, folder.parent) as placed:
-            _search(study, config, placed["trainer"]["devices"], trials, folder)
+            _search(study, config, placed["trainer"], trials, folder)
         _write_experiment(folder, best(config, folder)[0], asked.choices)
 
 
@@ -102,7 +102,9 @@ def _continued(study: optuna.Study, config: Config, folder: Path) -> Config:
     return config
 
 
-def _search(study: optuna.Study, config: Config, devices: Any, trials: int, folder: Path) -> None:
+def _search(
+    study: optuna.Study, config: Config, trainer: Config, trials: int, folder: Path
+) -> None:
     data = build(config["data"], "data")
     if not data.fold.valid.nnz:
         raise UserError("A search needs a validation part. Raise data.valid_share.")
@@ -117,7 +119,7 @@ def _search(study: optuna.Study, config: Config, devices: Any, trials: int, fold
         # The first trial is the settings as they are, so the result is never worse than they.
         ranges = config["search"] if _finished(trial.study) else {}
         values = {key: _suggest(trial, key, range_) for key, range_ in ranges.items()}
-        settings = changed(config, values | {"trainer.devices": devices})
+        settings = changed(config | {"trainer": trainer}, values)
         plan, model = recipe(settings), build(settings["model"], "model")
         plan.trainer["enable_progress_bar"] = False
         own_data = build(settings["data"], "data").serving(data.folds, data.fold)

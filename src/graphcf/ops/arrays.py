@@ -59,8 +59,18 @@ class DeviceArrays(Arrays):
         x.div_(scales).asinh_()
 
     def inverse(self, matrix: NDArray) -> NDArray | None:
+        # The card holds the matrix, its factor and the inverse.
+        if (
+            self.device.type == "cuda"
+            and 3.2 * matrix.nbytes > torch.cuda.mem_get_info(self.device)[0]
+        ):
+            return super().inverse(matrix)
         factor, failed = torch.linalg.cholesky_ex(self.put(matrix))
-        return None if failed else np.ascontiguousarray(self.get(torch.cholesky_inverse(factor)))
+        if failed:
+            return None
+        # The inverse is symmetric and in column order, so its transpose copies as it lies.
+        torch.from_numpy(matrix).copy_(torch.cholesky_inverse(factor).mT)
+        return matrix
 
     def top(self, scores: Tensor, seen: csr_array, k: int, bias: Any = None) -> Ranking:
         biased = scores + (0 if bias is None else bias)

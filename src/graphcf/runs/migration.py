@@ -57,7 +57,7 @@ def _from_format_2(config: Config) -> None:
     """
     config |= copy.deepcopy(_TOP_2) | config | {"data": _DATA_2 | config["data"]}
     data, members, blend = config["data"], config["members"], config.get("blend")
-    data["rules"] = 2
+    data |= {"rules": 2, "time_format": None}
     is_open = not any(map(data.get, ("split", "valid_path", "test_path", "train_share")))
     is_open &= {data.get("valid_share"), data.get("test_share")} <= {None, 0, 0.1}
     if not (is_open or data.get("preset") or data.get("split") in _BY_TIME_2):
@@ -65,7 +65,7 @@ def _from_format_2(config: Config) -> None:
     if not blend:
         config |= {"blend": 0, "members": None}
         return
-    first = {"_target_": "graphcf.blend.Members", "model": _signal("Model")}
+    first = {"_target_": "graphcf.blend.Members", "model": _signal("Model", never_negative=True)}
     if blend == "auto":
         config["members"] = first | members | first | copy.deepcopy(_SIGNALS_2)
         return
@@ -75,7 +75,7 @@ def _from_format_2(config: Config) -> None:
 
 
 def _signal(name: str, **settings: float) -> Config:
-    return {"_target_": f"graphcf.blend.{name}", "prior": 0.0} | settings
+    return {"_target_": f"graphcf.blend.{name}", "prior": 0.0, "never_negative": False} | settings
 
 
 def _encoder(**settings: Any) -> Config:
@@ -84,10 +84,11 @@ def _encoder(**settings: Any) -> Config:
 
 _BY_TIME_2 = "last_span", "leave_last_out", "time"
 _SIGNALS_2 = {
-    "popularity": _signal("Popularity"),
-    "recent_sales": _signal("Sales", half_life=0.7),
-    "latest_sales": _signal("Sales", half_life=0.15),
-    "recent_items": _signal("RecentItems", half_life=0.5),
+    "popularity": _signal("Popularity", rare_share=0.0),
+    "recent_sales": _signal("Sales", half_life=0.7, floor=0.1, repeats=True),
+    "latest_sales": _signal("Sales", half_life=0.15, floor=0.1, repeats=True),
+    "rarity": None,
+    "recent_items": _signal("RecentItems", half_life=0.5, never_negative=True),
     "bought": _signal("Bought"),
     "times_bought": _signal("TimesBought"),
     "bought_lately": _signal("BoughtLately", half_life=3.0),

@@ -7,8 +7,8 @@ FORMAT = 4
 # What the names of a format-3 blend's weights stood for: a kind of signal, and its settings.
 _SIGNALS: dict[str, tuple[str, dict[str, float]]] = {
     "popularity": ("popularity", {}),
-    "recent_sales": ("sales", {"half_life": 0.7}),
-    "latest_sales": ("sales", {"half_life": 0.15}),
+    "recent_sales": ("sales", {"half_life": 0.7, "floor": 0.1, "repeats": True}),
+    "latest_sales": ("sales", {"half_life": 0.15, "floor": 0.1, "repeats": True}),
     "recent_items": ("recent_items", {"half_life": 0.5}),
     "bought": ("bought", {}),
     "times_bought": ("times_bought", {}),

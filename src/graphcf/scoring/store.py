@@ -1,6 +1,8 @@
 """The `model/` folder: a versioned manifest, id lists and plain arrays. No pickle."""
 
+import hashlib
 import json
+import os
 import re
 import zlib
 from contextlib import suppress
@@ -13,7 +15,7 @@ from scipy.sparse import csr_array
 
 from graphcf.data.reading import SettledReading
 from graphcf.errors import UserError
-from graphcf.output import atomic
+from graphcf.output import atomic, write_array
 from graphcf.scoring.migration import FORMAT, migrated
 from graphcf.scoring.scorers import Scorer
 from graphcf.scoring.storable import Storable
@@ -32,6 +34,8 @@ class SavedModel:
     history: csr_array
     reading: SettledReading = field(default_factory=lambda: SettledReading.unchecked({}))
     unwanted: csr_array | None = None
+    version: str = ""  # Once it is read: the same wherever the folder is copied.
+    saved_at: float | None = None  # in seconds since 1970
 
     @property
     def wanted(self) -> csr_array:
@@ -59,6 +63,8 @@ class SavedModel:
             (draft / "manifest.json").write_text(json.dumps(manifest, indent=2), encoding="ascii")
             for file in draft.iterdir():
                 file.chmod(0o600)
+            if self.saved_at is not None:  # A copy is as old as its original.
+                os.utime(draft / "manifest.json", (self.saved_at, self.saved_at))
 
     @staticmethod
     def is_in(folder: Path) -> bool:
@@ -68,25 +74,25 @@ class SavedModel:
     def read(cls, folder: Path) -> SavedModel:
         """If a new model is published meanwhile, and the old one's files go, read the new one."""
         while True:
-            before = cls.version(folder)
+            before = cls.stamp(folder)
             try:
                 return cls._read(folder)
             except UserError:
-                if cls.version(folder) == before:
+                if cls.stamp(folder) == before:
                     raise
 
     @staticmethod
-    def version(folder: Path) -> str:
+    def stamp(folder: Path) -> str:
         """A text that changes whenever the folder's model is replaced. Empty if there is none."""
         with suppress(OSError):
             found = (folder / "manifest.json").stat()
-            return f"{found.st_mtime_ns:x}-{found.st_ino:x}"
+            return f"{found.st_ctime_ns:x}-{found.st_ino:x}"
         return ""
 
     @classmethod
     def _read(cls, folder: Path) -> SavedModel:
         try:
-            manifest = json.loads((folder / "manifest.json").read_bytes())
+            manifest = json.loads(text := (folder / "manifest.json").read_bytes())
             if manifest["format"] > FORMAT:
                 raise UserError(
                     f"{folder} has model format {manifest['format']}, and this graphcf reads up "
@@ -106,7 +112,9 @@ class SavedModel:
             shape = manifest.get("unwanted")
             unwanted = shape and _read_matrix(shape, folder, "unwanted")
             reading = SettledReading.unchecked(manifest["reading"])
-            return cls(manifest["model"], scorer, users, items, history, reading, unwanted)
+            version = hashlib.sha256(text).hexdigest()[:12]
+            copy = version, (folder / "manifest.json").stat().st_mtime
+            return cls(manifest["model"], scorer, users, items, history, reading, unwanted, *copy)
         except UserError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -132,8 +140,8 @@ def _checksum(file: Path) -> int:
 
 
 def _write_matrix(matrix: csr_array, folder: Path, name: str) -> list[int]:
-    np.save(folder / f"{name}.starts.npy", matrix.indptr)
-    np.save(folder / f"{name}.items.npy", matrix.indices)
+    write_array(folder / f"{name}.starts.npy", matrix.indptr)
+    write_array(folder / f"{name}.items.npy", matrix.indices)
     return [int(size) for size in matrix.shape]
 
 
@@ -154,7 +162,7 @@ def _write(value: Any, folder: Path, name: str) -> Any:
         parts = {"data": value.data, "indices": value.indices, "starts": value.indptr}
         return {"matrix": _write(parts, folder, name), "shape": list(map(int, value.shape))}
     if isinstance(value, np.ndarray):
-        np.save(folder / f"{name}.npy", value, allow_pickle=False)
+        write_array(folder / f"{name}.npy", value)
         return {"file": f"{name}.npy"}
     return value.item() if isinstance(value, np.generic) else value
 

@@ -36,12 +36,16 @@ class VisitScorer(Scorer):
     edges: NDArray | None
     ages: NDArray | None
 
-    def sales(self, fade: Fade, moments: NDArray | None = None) -> NDArray:
-        """Each item's faded visits, as (1, items), or as (len(moments), items) up to each."""
-        ages, by_item = self._sales_by_age
+    def sales(self, fade: Fade, moments: NDArray | None = None, repeats: bool = False) -> NDArray:
+        """Each item's buyers, faded by their last visit: (1, items), or a row for each moment.
+
+        With `repeats`, every visit counts, so that one user can outweigh many.
+        """
+        ages, next_ages, by_item = self._sales_by_age
         distinct, rows = np.unique([np.float32(0)] if moments is None else moments, False, True)
         since = ages[:, None] - distinct
-        return (by_item @ (fade(since.clip(0)) * (since >= 0)).astype(np.float32)).T[rows]
+        counts = (since >= 0) & (repeats | (next_ages[:, None] < distinct))
+        return (by_item @ (fade(since.clip(0)) * counts).astype(np.float32)).T[rows]
 
     def owned(self, queries: Queries) -> Owned:
         numbered, visits, ages = self._by_edge
@@ -76,12 +80,21 @@ class VisitScorer(Scorer):
         return self.rank_among(own + others, queries, seen, k, bias)
 
     @cached_property
-    def _sales_by_age(self) -> tuple[NDArray, csr_array]:
-        """The distinct ages, and the visits at each as (items, ages)."""
-        assert self.ages is not None
-        ages, columns = np.unique(self.ages, return_inverse=True)
-        cells, ones = (self.train.indices[self.edges], columns), np.ones(len(columns), np.float32)
-        return ages, csr_array((ones, cells), (self.train.shape[1], len(ages)))
+    def _sales_by_age(self) -> tuple[NDArray, NDArray, csr_array]:
+        """Visits grouped by their age and that of their pair's next one, or -inf if there is none.
+
+        Returns both for each group, and the groups' sizes as (items, groups).
+        """
+        assert self.edges is not None and self.ages is not None
+        ages, steps = np.unique(np.append(-np.inf, self.ages).astype(np.float32), False, True)
+        edges, steps = np.divmod(
+            np.sort(self.edges.astype(np.int64) * len(ages) + steps[1:]), len(ages)
+        )
+        following = np.where(np.diff(edges, prepend=-1) == 0, np.roll(steps, 1), 0)
+        groups, columns = np.unique(steps * len(ages) + following, return_inverse=True)
+        cells, ones = (self.train.indices[edges], columns), np.ones(len(columns), np.float32)
+        by_item = csr_array((ones, cells), (self.train.shape[1], len(groups)))
+        return ages[groups // len(ages)], ages[groups % len(ages)], by_item
 
     @cached_property
     def _by_edge(self) -> tuple[csr_array, NDArray, NDArray]:
@@ -99,7 +112,7 @@ class VisitScorer(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class BestSellers(VisitScorer):
-    """Each item's visits within the last span. Below 1, all-time best-sellers break the ties."""
+    """Each item's buyers within the last span. Below 1, all-time best-sellers break the ties."""
 
     kind = "best_sellers"
 

@@ -38,11 +38,11 @@ def read_history(
         names, sizes = texts_of(list(source)), [len(basket) for basket in baskets]
         rows: np.ndarray = np.repeat(np.arange(len(names)), sizes)
         columns = items.rows(item for basket in baskets for item in basket)
-        is_wanted = np.ones(len(rows), bool)
+        is_wanted: Any = np.True_
     else:
         read = read_rows(source, reading, kind)
         names, rows, columns = read.user_ids, read.users, items.rows(read.item_ids)[read.items]
-        is_wanted = wanted_rows(read, reading, kind)
+        is_wanted = wanted_rows(read, reading, kind) if kind == "history" else np.True_
     if unknown := np.count_nonzero(columns < 0):
         log.warning("Skipped %d %s rows with items new to the model.", unknown, kind)
     names = users.names(names)

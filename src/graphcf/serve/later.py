@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphcf.data.calendar import in_days
+from graphcf.data.dating import in_days
 from graphcf.data.ids import Vocabulary
 from graphcf.data.log import Log
 from graphcf.data.pairs import incidence
@@ -78,7 +78,7 @@ def _read(source: Any, reading: SettledReading) -> tuple[Log, np.ndarray]:
     if (
         read.times is not None
         and np.isfinite(read.times).any()
-        and (days := in_days(read.times)) is not None
+        and (days := in_days(read.times, read.are_seconds)) is not None
     ):
         return read, days <= reading.until
     return read, np.zeros(len(read.users), bool)

@@ -14,7 +14,7 @@ from graphcf.errors import UserError
 
 log = logging.getLogger(__name__)
 
-_FILE_NAME = re.compile(r"(?i).*\.(txt|csv|tsv|dat|jsonl?|parquet|xlsx|gz)")
+_FILE_NAME = re.compile(r"(?i).*\.(txt|csv|tsv|dat|jsonl?|parquet|xlsx|gz|bz2|xz|zst)")
 
 
 def offer_bias(items: Vocabulary, allow: Any, block: Any, encoding: str | None) -> NDArray:

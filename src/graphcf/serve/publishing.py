@@ -3,40 +3,96 @@
 import json
 import secrets
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from graphcf.data.units import day_text
 from graphcf.errors import UserError
-from graphcf.output import write_text
+from graphcf.output import as_path, write_text
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.migration import FORMAT
 from graphcf.scoring.store import VERSION, SavedModel
-from graphcf.serve.recommender import load
+from graphcf.serve.recommender import Recommender, load
 
 _LOCK = ".publishing.lock"
+_LEAST_SHARE = 0.75  # of the live model's users, items and pairs
 
 
-def publish(run: str | Path, folder: str | Path) -> None:
-    """Copy a run's model into the folder, then make it the one that `graphcf.load` opens there."""
-    model, folder = load(run), Path(folder)
-    model.warm_up()
+def publish(
+    run: str | Path, folder: str | Path | None = None, *, force: bool = False, back: bool = False
+) -> None:
+    """Copy a run's model into the folder, then make it the one that `graphcf.load` opens there.
+
+    A model that looks trained on a broken export is refused, unless by `force`. The one that it
+    replaces is kept, and `publish(folder, back=True)` makes the two change places.
+    """
+    if back == (folder is not None):
+        raise UserError("Give a run and a folder to publish it in, or to go back, just the folder.")
+    place = as_path("The folder to publish in", run if back else folder)
     try:
-        _require_ours(folder)
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        with FileLock(folder / _LOCK):
-            names = _manifest(folder).get("crc32", ())  # A plain model's files go too.
-            old = [each for each in folder.iterdir() if _is_leftover(each) or each.name in names]
-            version = f"version-{secrets.token_hex(6)}"
-            model.save(folder / version)
-            SavedModel.read(folder / version)
-            write_text(folder / "manifest.json", json.dumps({"format": FORMAT, "live": version}))
-            for each in set(old) - {folder / _LOCK}:
-                shutil.rmtree(each) if each.is_dir() else each.unlink(missing_ok=True)
+        _require_ours(place)
+        _go_back(place) if back else _replace(load(run), place, force)
     except OSError as error:
-        raise UserError(f"Cannot publish in {folder}: {error.strerror}.") from error
+        raise UserError(f"Cannot publish in {place}: {error.strerror}.") from error
+
+
+def _replace(model: Recommender, folder: Path, force: bool) -> None:
+    model.warm_up()
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        before, live = _manifest(folder), None
+        with suppress(UserError):  # Any model is better than a damaged one.
+            live = SavedModel.read(folder)
+        if live and not force and (losses := list(_losses(model.saved, live))):
+            raise UserError(
+                f"The new model {' and '.join(losses)}, so its log may be incomplete. The live "
+                "model stays. To replace it all the same, add --force."
+            )
+        # A plain model's files give way to a version of their own.
+        previous = (before.get("live") or _added(live, folder)) if live else before.get("previous")
+        _name(folder, version := _added(model.saved, folder), previous)
+        for each in folder.iterdir():
+            is_old = _is_leftover(each) or each.name in before.get("crc32", ())
+            if is_old and each.name not in (_LOCK, version, previous):
+                shutil.rmtree(each) if each.is_dir() else each.unlink(missing_ok=True)
+
+
+def _go_back(folder: Path) -> None:
+    if not _manifest(folder).get("previous"):
+        raise UserError(f"{folder} holds no previous model to go back to.")
+    with FileLock(folder / _LOCK):
+        manifest = _manifest(folder)
+        SavedModel.read(folder / manifest["previous"])
+        _name(folder, manifest["previous"], manifest["live"])
+
+
+def _losses(new: SavedModel, live: SavedModel) -> Iterator[str]:
+    """What a truncated export would have cost the new model."""
+    now, before = ((*each.scorer.train.shape, each.wanted.nnz) for each in (new, live))
+    for name, ours, theirs in zip(("users", "items", "pairs"), now, before, strict=True):
+        if ours < _LEAST_SHARE * theirs:
+            yield f"has {ours:,} {name} against the live one's {theirs:,}"
+    ends, live_ends = new.reading.until, live.reading.until
+    if live_ends is not None and ends is None:
+        yield "has no dates, unlike the live one"
+    elif live_ends is not None and ends is not None and int(ends) < int(live_ends):
+        yield f"ends on {day_text(ends)}, before the live one's {day_text(live_ends)}"
+
+
+def _added(model: SavedModel, folder: Path) -> str:
+    version = f"version-{secrets.token_hex(6)}"
+    model.write(folder / version)
+    SavedModel.read(folder / version)
+    return version
+
+
+def _name(folder: Path, live: str, previous: str | None) -> None:
+    manifest = {"format": FORMAT, "live": live, "previous": previous}
+    write_text(folder / "manifest.json", json.dumps(manifest))
 
 
 def _require_ours(folder: Path) -> None:

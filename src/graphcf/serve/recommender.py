@@ -21,7 +21,7 @@ from graphcf.data.read import read_names
 from graphcf.data.reading import SettledReading
 from graphcf.errors import UserError, suggest
 from graphcf.kernels.ranking import Ranking, top_by_score
-from graphcf.output import as_path, atomic, write_text
+from graphcf.output import as_path, atomic, write_array, write_text
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.rows import one_each, rows_of
@@ -66,6 +66,8 @@ class Recommender:
     `to_pandas()` and `to_pylist()`. `result` holds the run's `result.json`, if there is one.
     Any number of threads may share one: its calls change nothing but caches.
     """
+
+    names_strangers = True  # A service must not put users' ids in its log.
 
     def __init__(self, saved: SavedModel, result: dict[str, Any] | None = None) -> None:
         self.saved, self.result = saved, result
@@ -112,6 +114,8 @@ class Recommender:
             for rows, kind in ((history, "history"), (candidates, "candidate"))
         )
         ask = _Ask(self._length(k), self._bias(allow, block), new, only, include_seen, explain)
+        if only and not only.seen.nnz:
+            log.warning("There are no candidates that the model knows, so there are no lists.")
         new_users = list(new.users.ids) if new else []
         if users is not None:
             everyone = self._named(users, new_users)
@@ -184,8 +188,8 @@ class Recommender:
             ("users", found.users, self.saved.user_ids),
             ("items", found.items, self.saved.item_ids),
         ):
-            with atomic(Path(folder, f"{name}.npy")) as draft, draft.open("wb") as stream:
-                np.save(stream, vectors)
+            with atomic(Path(folder, f"{name}.npy")) as draft:
+                write_array(draft, vectors)
             write_text(Path(folder, f"{name}.json"), json.dumps(ids[: len(vectors)]))
 
     def display_names(self, source: Any) -> dict[str, str]:
@@ -198,7 +202,8 @@ class Recommender:
     def _named(self, users: Ids, new_users: list[str]) -> list[str]:
         """The users in their stored spellings, with a note of those of whom nothing is known."""
         names = self._users.names(texts_of(users))
-        if unknown := set(compress(names, self._users.rows(names) < 0)).difference(new_users):
+        unknown = set(compress(names, self._users.rows(names) < 0)).difference(new_users)
+        if unknown and self.names_strangers:
             note = "%d of the %d users are unknown, such as '%s'. They get best-sellers."
             log.warning(note, len(unknown), len(set(names)), min(unknown))
         return names

@@ -1,40 +1,34 @@
-"""`graphcf serve`: a `Recommender` over HTTP. docs/serving.md has the routes and the limits."""
+"""A `Recommender` as an HTTP app. docs/serving.md has the routes and the limits."""
 
-import ipaddress
-import logging
-import os
-import secrets
-import socket
 import threading
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import pyarrow as pa
-from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, model_validator
+from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError
 
 from graphcf.errors import UserError, missing_extra
-from graphcf.kernels.threads import one_blas_thread
 from graphcf.serve.batching import MOST_SMALL_ROWS, Batches, Rows, rows_from
-from graphcf.serve.live import LiveModel
+from graphcf.serve.live import LiveModel, Warm
 from graphcf.serve.recommender import Recommender
 
 try:
-    import uvicorn
-    from fastapi import FastAPI, HTTPException, Request
+    from fastapi import FastAPI, HTTPException, Query, Request
+    from fastapi.exceptions import RequestValidationError
     from fastapi.responses import JSONResponse
     from starlette.requests import ClientDisconnect
+
+    from graphcf.serve.access import admit
 except ImportError as error:
     raise missing_extra("serve") from error
 
-log = logging.getLogger(__name__)
-
-TOKEN = "GRAPHCF_TOKEN"
 MOST_BYTES, MOST_IDS, MOST_K = 2**21, 50_000, 1000
 _NOBODY = ""  # No stored id is empty.
 
-Id = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"\S")] | StrictInt
+Text = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"\S")]
+Id = Text | StrictInt
 IdList = Annotated[list[Id], Field(max_length=MOST_IDS, fail_fast=True)]
 
 
@@ -43,11 +37,11 @@ class _Fields(BaseModel, extra="forbid"):
 
 
 class _ForUser(_Fields):
-    user: Id
+    user: Text | None = None
 
 
 class _ForItem(_Fields):
-    item: Id
+    item: Text
 
 
 class _Posted(_Fields):
@@ -61,18 +55,15 @@ class _Posted(_Fields):
     include_seen: StrictBool = False
     explain: StrictBool = False
 
-    @model_validator(mode="after")
-    def _has_someone(self) -> Self:
-        if self.user is None and self.basket is None:
-            raise ValueError("give a user, a basket or both")
-        return self
-
     def lists(self, model: Recommender) -> pa.Table:
         user = _NOBODY if self.user is None else self.user
         own = {"history": self.basket, "candidates": self.candidates}
         options = self.model_dump(include={"allow", "block", "include_seen", "explain"})
         options |= {name: {user: ids} for name, ids in own.items() if ids is not None}
         return model.recommend([user], self.k, **options)
+
+
+_POSTED = {"application/json": {"schema": _Posted.model_json_schema()}}
 
 
 def service(folder: str | Path, token: str | None = None) -> FastAPI:
@@ -85,85 +76,63 @@ def service(folder: str | Path, token: str | None = None) -> FastAPI:
         yield
         live.stop()
 
-    async def answer(pending: Awaitable[Rows]) -> JSONResponse:
+    # Traces and logs of requests would hold users' ids.
+    private: Any = dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)
+    app = FastAPI(title="graphcf", lifespan=watching, telemetry=private)
+
+    @app.get("/recommend")
+    async def recommend(request: Request, asked: Annotated[_ForUser, Query()]) -> JSONResponse:
+        """A user's list, or without a user, an anonymous visitor's."""
+        admit(request, token)
+        warm = live.current
+        return await _answer(warm, batches.rows(warm, asked.user or _NOBODY, asked.k))
+
+    @app.post("/recommend", openapi_extra={"requestBody": {"content": _POSTED}})
+    async def recommend_with_options(request: Request) -> JSONResponse:
+        """A list for a user, a basket or both. The body is JSON, whatever its content type."""
+        admit(request, token)
         try:
-            return JSONResponse({"items": [_entry(row) for row in await pending]})
-        except UserError as error:
-            raise HTTPException(400, str(error)) from None
+            posted = _Posted.model_validate_json(body := await _body(request))
+        except ValidationError as error:
+            return _invalid(error.errors(include_input=False))
+        warm, is_small = live.current, len(body) < 1000 and not posted.explain
+        return await _answer(warm, rows_from(warm, posted.lists, is_small))
 
-    async def recommend(request: Request) -> JSONResponse:
-        _admit(request, token)
-        if request.method == "POST":
-            posted = _parsed(_Posted, body := await _body(request))
-            is_small = len(body) < 1000 and not posted.explain
-            return await answer(rows_from(live.current, posted.lists, is_small))
-        asked = _parsed(_ForUser, dict(request.query_params))
-        return await answer(batches.rows(live.current, asked.user, asked.k))
-
-    async def similar(request: Request) -> JSONResponse:
-        _admit(request, token)
-        asked = _parsed(_ForItem, dict(request.query_params))
+    @app.get("/similar")
+    async def similar(request: Request, asked: Annotated[_ForItem, Query()]) -> JSONResponse:
+        """The items closest to one."""
+        admit(request, token)
 
         def lists(model: Recommender) -> pa.Table:
             if not model.knows(asked.item):
                 raise HTTPException(404, f"The model was not trained on an item '{asked.item}'.")
             return model.similar(asked.item, asked.k)
 
-        return await answer(rows_from(live.current, lists, asked.k <= MOST_SMALL_ROWS))
+        warm = live.current
+        return await _answer(warm, rows_from(warm, lists, asked.k <= MOST_SMALL_ROWS))
 
-    async def health(_: Request) -> JSONResponse:
-        return JSONResponse({"status": "ok", "version": live.current.version})
+    @app.get("/health")
+    async def health() -> JSONResponse:
+        """The live model's version, its age and its log's last day."""
+        return JSONResponse(live.health())
 
-    app = FastAPI(lifespan=watching, openapi_url=None)
-    app.add_route("/recommend", recommend, ["GET", "POST"])
-    app.add_route("/similar", similar, ["GET"])
-    app.add_route("/health", health, ["GET"])
+    @app.exception_handler(RequestValidationError)
+    async def wrong_query(_: Request, error: RequestValidationError) -> JSONResponse:
+        return _invalid([each | {"loc": each["loc"][1:]} for each in error.errors()])
+
     return app
 
 
-def serve(folder: str | Path, host: str = "127.0.0.1", port: int = 8000) -> None:
-    token = os.environ.get(TOKEN, "").strip()
-    if not token and not _is_local(host):
-        raise UserError(
-            f"Lists reveal what people bought, so serving on '{host}' needs a token. Set {TOKEN}, "
-            "and have clients send it as 'Authorization: Bearer TOKEN'."
-        )
-    # Notes of unknown users and items would put ids in the log, once for every request.
-    for name in ("recommender", "history", "offers"):
-        logging.getLogger(f"graphcf.serve.{name}").setLevel(logging.ERROR)
-    app = service(folder, token)
+async def _answer(warm: Warm, pending: Awaitable[Rows]) -> JSONResponse:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        raise UserError(f"Cannot listen on {host}:{port}: {error}") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    log.info("Serving %s on http://%s:%d", folder, host, listener.getsockname()[1])
-    with one_blas_thread():
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
-
-
-def _is_local(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-def _admit(request: Request, token: str | None) -> None:
-    if token:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        is_right = secrets.compare_digest(given.strip().encode("latin-1"), token.encode())
-        if scheme.lower() != "bearer" or not is_right:
-            raise HTTPException(401, "Send the bearer token.", {"WWW-Authenticate": "Bearer"})
-        return
-    # A web page could otherwise point its own name at this machine, and read the lists.
-    host = request.headers.get("host", "localhost")
-    if not _is_local(host[1:].partition("]")[0] if host[:1] == "[" else host.partition(":")[0]):
-        raise HTTPException(403, f"Under any but a local host name, the service needs {TOKEN}.")
+        items = [_entry(row) for row in await pending]
+    except UserError as error:
+        raise HTTPException(400, str(error)) from None
+    return JSONResponse({"items": items, "version": warm.model.saved.version})
 
 
 async def _body(request: Request) -> bytes:
+    """FastAPI's own limit would answer in plain text."""
     body, too_large = b"", HTTPException(413, f"The body is over {MOST_BYTES:,} bytes.")
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
@@ -174,14 +143,11 @@ async def _body(request: Request) -> bytes:
     return body
 
 
-def _parsed[Parsed: _Fields](kind: type[Parsed], given: bytes | dict[str, str]) -> Parsed:
-    try:
-        if isinstance(given, bytes):
-            return kind.model_validate_json(given)
-        return kind.model_validate(given)
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise HTTPException(422, f"{[*first['loc'], 'body'][0]!s:.80}: {first['msg']}") from None
+def _invalid(errors: Sequence[Any]) -> JSONResponse:
+    """One sentence, which never repeats a long input."""
+    return JSONResponse(
+        {"detail": f"{[*errors[0]['loc'], 'body'][0]!s:.80}: {errors[0]['msg']}"}, 422
+    )
 
 
 def _entry(row: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from functools import cache
 from typing import Any
 
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
 from graphcf.errors import UserError
@@ -31,6 +32,8 @@ def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
         raise UserError("torch sees no CUDA device here. Leave trainer.accelerator at auto.")
     if is_asked or accelerator == "auto":
         accelerator = "cuda" if gpus else "cpu"
+    if launched and Ranks.are_from_srun():
+        _require_a_task_each(devices, nodes, launched)
     if devices in ("auto", -1):
         devices = gpus if accelerator == "cuda" else 1
     if launched and launched.local and not isinstance(devices, list):
@@ -41,13 +44,59 @@ def resolve(trainer: dict[str, Any]) -> dict[str, Any]:
     if accelerator == "cuda" and needed > gpus:
         raise UserError(f"trainer.devices is {devices}, but torch sees {gpus} GPUs.")
     trainer = trainer | {"accelerator": accelerator, "devices": devices, "num_nodes": nodes}
-    if accelerator == "cuda" and (fault := _fault_of(own_device(trainer))):
-        if is_asked:
-            raise UserError(f"The GPU cannot be used ({fault}). Leave trainer.accelerator at auto.")
+    is_alone = Ranks.planned(trainer).count == 1
+    # The process that starts ranks leaves the GPUs to them: a probe would hold memory on one.
+    if (
+        accelerator == "cuda"
+        and (is_alone or launched)
+        and (fault := _fault_of(own_device(trainer)))
+    ):
+        if is_asked or not is_alone:  # One rank on the CPU could not talk to the others.
+            raise UserError(f"The GPU cannot be used ({fault}). Set trainer.accelerator=cpu.")
         _say_once(f"The GPU cannot be used ({fault}), so this runs on the CPU.")
-        local = Ranks.planned(trainer).local if launched else 1
-        return trainer | {"accelerator": "cpu", "devices": local}
+        return trainer | {"accelerator": "cpu", "devices": 1}
     return trainer
+
+
+def _require_a_task_each(devices: Any, nodes: int, tasks: Ranks) -> None:
+    wanted = len(devices) if isinstance(devices, list) else devices
+    if wanted not in (1, "auto", -1, tasks.local) or nodes not in (1, tasks.count // tasks.local):
+        raise UserError(
+            f"srun started {tasks.count} tasks, {tasks.local} on each node, but each device needs "
+            f"its own. Give srun --nodes={nodes} --ntasks-per-node={wanted}."
+        )
+
+
+class _Srun(SLURMEnvironment):
+    """Lightning's own checks refuse `srun --ntasks`, and go by the allocation and not the step."""
+
+    @staticmethod
+    def _validate_srun_variables() -> None:
+        pass
+
+    def validate_settings(self, num_devices: int, num_nodes: int) -> None:
+        pass
+
+
+class SameGpus(Callback):
+    """Ranks must draw the same triples, and CUDA's draws depend on a card's multiprocessors."""
+
+    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+        cards = Ranks.connected().gather(card_of(trainer.strategy.root_device))
+        if len({processors for _, processors in cards}) > 1:
+            names = ", ".join(sorted({name for name, _ in cards}))
+            raise UserError(
+                f"The ranks have different GPUs ({names}), which would draw different samples. "
+                "Choose GPUs of one kind, as with trainer.devices=[0,1]."
+            )
+
+
+def card_of(device: torch.device) -> tuple[str, int]:
+    """Its name and its number of multiprocessors."""
+    if device.type != "cuda":
+        return device.type, 0
+    card = torch.cuda.get_device_properties(device)
+    return card.name, card.multi_processor_count
 
 
 @cache
@@ -77,14 +126,16 @@ def placement(trainer: dict[str, Any], model: Ranker, capture: bool | None) -> d
     """The Trainer's strategy and plugins. A strategy that the user named stays."""
     named = trainer.get("strategy")
     if Ranks.planned(trainer).count > 1:
+        # Inside salloc, Lightning would not notice srun, and would start the ranks again.
+        plugins = [_Srun(auto_requeue=False)] if Ranks.are_from_srun() else []
         if splits_columns(trainer, model):
-            return {"strategy": ColumnShards(), "plugins": []}
+            return {"strategy": ColumnShards(), "plugins": plugins}
         if not named:
             note = "The table cannot be split by columns, since %s. Every rank propagates it (DDP)."
             log.warning(note, _obstacle(trainer, model))
         # The graph is a buffer, which DDP would otherwise send at every step.
         strategy = DDPStrategy(forward_sync_buffers=False) if named in (None, "ddp") else named
-        return {"strategy": strategy, "plugins": []}
+        return {"strategy": strategy, "plugins": plugins}
     alone: dict[str, Any] = {"plugins": [LightningEnvironment()]}
     if named not in (None, "ddp"):
         return alone | {"strategy": named}

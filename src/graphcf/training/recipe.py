@@ -110,9 +110,10 @@ class Recipe(Configurable):
         best: BestEpoch,
         callbacks: Sequence[Callback],
     ) -> Fitted:
-        callbacks = [_KeepSigterm(), best, curves, *callbacks, Checkpoints(checkpoint, curves)]
+        guards = _KeepSigterm(), hardware.SameGpus()
+        callbacks = [*guards, best, curves, *callbacks, Checkpoints(checkpoint, curves)]
         with _quiet_lightning(), memory.reusing_memory(), hardware.without_idle_gpus(self.trainer):
-            trainer = self._trainer(model, data, callbacks, curves)
+            trainer = self._trainer(model, data, callbacks, curves, checkpoint.parent)
             try:
                 trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)
             except SystemExit as stop:
@@ -124,7 +125,9 @@ class Recipe(Configurable):
         model.zero_grad()
         return Fitted(model.to(device).scorer(), device, trainer.global_step, best.epoch)
 
-    def _trainer(self, model: Model, data: DataModule, callbacks: list, curves: Curves) -> Trainer:
+    def _trainer(
+        self, model: Model, data: DataModule, callbacks: list, curves: Curves, folder: Path
+    ) -> Trainer:
         options: dict[str, Any] = _QUIET | self.trainer | {"strategy": "auto"}
         options |= hardware.placement(self.trainer, model, self.capture)
         options["plugins"].append(AtomicIO(data.fold.fingerprints))
@@ -132,6 +135,8 @@ class Recipe(Configurable):
             callbacks.append(ShowProgress(curves, self.monitor))
         callbacks += options.get("callbacks") or []
         options |= {"callbacks": callbacks, "logger": False, "enable_progress_bar": False}
+        # Under SLURM, Lightning resumes any hpc_ckpt_N.ckpt that it finds in this folder.
+        options["default_root_dir"] = folder
         try:
             return Trainer(**options)
         except (MisconfigurationException, ValueError, TypeError) as error:

@@ -105,7 +105,7 @@ class _Job:
         if self.result["refitted"]:
             with self._timed("refit"):
                 fit = self._refit(fit, folds.served if self.recipe.members else folds)
-        fold, name, reading = fit.data.fold, self.recipe.name, folds.served.reading()
+        fold, name, reading = fit.data.fold, self.recipe.name, folds.reading()
         ids = fold.user_ids, fold.item_ids
         return SavedModel(name, fit.scorer, *ids, fold.history, reading, fold.unwanted)
 

@@ -18,6 +18,9 @@ from graphcf.output import write_text
 
 log = logging.getLogger(__name__)
 
+# In seconds. What is not sent by then stays in the run folder, for `wandb sync`.
+_TIME_LIMITS: dict[str, Any] = {"init_timeout": 20, "finish_timeout": 60}
+
 
 class WandbRun(Logger):
     """Sends numbers and the config. Lightning's logger would share one run among a sweep's jobs."""
@@ -28,7 +31,7 @@ class WandbRun(Logger):
         if not (id_file := folder / "wandb-id.txt").exists():
             write_text(id_file, secrets.token_hex(6))
         # The console shows users' ids, so it is not captured.
-        private = wandb.Settings(console="off", silent=True, save_code=False, init_timeout=20)
+        private = wandb.Settings(console="off", silent=True, save_code=False, **_TIME_LIMITS)
         options |= {"id": id_file.read_text(), "dir": folder, "settings": private}
         options["name"] = options.get("name") or folder.name
         options["reinit"] = "create_new"  # A run that the caller has open stays theirs.

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from graphcf.data.log import Dropped
@@ -54,7 +55,7 @@ def test_propensities_are_read_when_named(write):
 )
 def test_dates(write, text, expected, rest):
     log = read_log(write(column("date", text, *rest)), need_time=True)
-    assert log.times.tolist() == [pytest.approx(expected, abs=1e-3)]
+    assert log.times[0] == pytest.approx(expected, abs=1e-3) and np.isnan(log.times[1:]).all()
 
 
 def test_day_and_month(write):
@@ -70,7 +71,6 @@ def test_day_and_month(write):
         read_log(write(column("date", "04/13/2024", "13/04/2024")), need_time=True)
 
 
-def test_numbers_and_impossible_days_among_dates_are_dropped(write):
+def test_numbers_and_impossible_days_among_dates_are_undated(write):
     path = write(column("date", "2024-01-02", "0", "2024-02-30", "2024-01-03"))
-    log = read_log(path, need_time=True)
-    assert log.dropped == [Dropped("no readable time", 2, "line 3 of log.csv")]
+    assert np.isnan(read_log(path, need_time=True).times).tolist() == [False, True, True, False]

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from graphcf.errors import UserError, suggest
 
 Column = str | int | None
+Sample = Callable[[int], Iterable[str]]  # the first cells of the column at a position
 _MOST_COLUMNS = 16_384
+_DATE = r"((19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]\w{1,9}[-/. ](19|20)?\d\d)($|[ T:,])"
 
 
 def _id_names(stems: str, also: str) -> tuple[str, ...]:
@@ -75,6 +77,8 @@ class Request:
     format: str = "auto"
     encoding: str | None = None
     date_order: str | None = None
+    time_format: str | None = None
+    rules: int = 3
     exact_ids: bool = False
     mixed_files: bool = False
     is_later: bool = False
@@ -127,6 +131,21 @@ class Request:
                 if not has_number and any(self.matches(role, row) for role in self.chosen):
                     partly_named = index
         return partly_named
+
+    def layout(
+        self, header: Sequence[str] | None, width: int, source: str, sample: Sample
+    ) -> tuple[dict[str, int], list[str]]:
+        """Each role's position. If no name marks the time, also the columns that hold dates."""
+        is_open = self.rules > 2 and self.wants("time") and self.chosen["time"] is None
+        if not (header and is_open) or self.matches("time", header):
+            return self.positions(header, width, source), []
+        untimed = replace(self, needed=tuple(role for role in self.needed if role != "time"))
+        found = untimed.positions(header, width, source)
+        free = (at for at in range(width) if at not in found.values())
+        dated = [at for at in free if _holds_dates(header[at], sample(at))]
+        if len(dated) == 1:
+            return found | {"time": dated[0]}, [header[dated[0]]]
+        return self.positions(header, width, source), [header[at] for at in dated]
 
     def positions(self, header: Sequence[str] | None, width: int, source: str) -> dict[str, int]:
         """Return the position of each needed role. A column that the user names must exist."""
@@ -197,6 +216,14 @@ class Request:
         if self.is_log and not self.is_later:
             return f"Set data.{role}= to a column's name, or its position counted from 0."
         return f"Give the file a header that calls one column '{role}'."
+
+
+def _holds_dates(name: str, cells: Iterable[str]) -> bool:
+    """Long numbers may be ids, so they count only under a name that hints at time."""
+    is_hinted = re.search(r"(?i)time|date|datum|stamp|day|_(at|dt|ts)$", name)
+    pattern = re.compile(_DATE + r"|\d{8,19}(\.\d+)?$" * bool(is_hinted))
+    found = [bool(pattern.match(cell.strip())) for cell in cells if cell.strip()]
+    return sum(found) > len(found) / 2
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:

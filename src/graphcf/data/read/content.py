@@ -1,10 +1,14 @@
 """Getting a file's bytes, and its text as UTF-8."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import re
+from compression import zstd
 from pathlib import Path
+from typing import Any
 
 from graphcf.errors import UserError
 
@@ -12,6 +16,12 @@ MB = 1 << 20
 MOST_BYTES = 16_384 * MB
 _ALWAYS_UNPACKED = 128 * MB
 _MOST_EXPANSION = 100
+_PACKINGS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip,
+    rb"BZh\d1AY&SY": bz2,
+    rb"\xfd7zXZ\x00": lzma,
+    rb"\x28\xb5\x2f\xfd": zstd,
+}
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -32,14 +42,15 @@ def check_unpacked_size(unpacked: int, packed: int, name: str) -> None:
 
 
 def read_bytes(path: Path, name: str) -> bytes:
-    """Return the file's content, unpacked if it is gzip."""
+    """Return the file's content, unpacked if it is compressed."""
     if path.stat().st_size > MOST_BYTES:
         raise UserError(f"Cannot read {name}: it is over {MOST_BYTES >> 30} GB. Split it.")
     data = path.read_bytes()
-    if not data.startswith(b"\x1f\x8b"):
+    packing = next((each for mark, each in _PACKINGS.items() if re.match(mark, data)), None)
+    if packing is None:
         return data
     unpacked = io.BytesIO()
-    with gzip.open(io.BytesIO(data)) as stream:
+    with packing.open(io.BytesIO(data)) as stream:
         while unpacked.write(stream.read(16 * MB)):
             check_unpacked_size(unpacked.tell(), len(data), name)
     return unpacked.getvalue()

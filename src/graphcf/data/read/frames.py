@@ -12,7 +12,7 @@ lazy from pyarrow.parquet import ParquetFile
 from graphcf.data.ids import LostDigits, cell_text
 from graphcf.data.read.arrays import as_file
 from graphcf.data.read.columns import OurOutput, Request
-from graphcf.data.read.table import Layout, Table
+from graphcf.data.read.table import HEAD_ROWS, Layout, Table
 from graphcf.errors import UserError
 
 _MOST_ROWS = 1_000_000_000
@@ -33,7 +33,11 @@ def read_parquet(data: bytes, request: Request, name: str) -> Table:
             raise EOFError(f"column '{names[position]}' lacks rows")
         return column
 
-    return _read(names, column_at, request, name, first_row=1)
+    def first_rows(position: int) -> pa.Array:
+        batches = file.iter_batches(HEAD_ROWS, columns=[names[position]])
+        return next((batch.column(0) for batch in batches), pa.nulls(0))
+
+    return _read(names, column_at, request, name, first_row=1, first_rows=first_rows)
 
 
 def read_object(source: Any, request: Request) -> Table:
@@ -75,9 +79,14 @@ def _read(
     name: str,
     is_unnamed: bool = False,
     first_row: int = 0,
+    first_rows: Callable[[int], pa.Array] | None = None,
 ) -> Table:
     header = None if is_unnamed else names
-    layout = Layout(header, len(names), request.positions(header, len(names), name))
+    rows = first_rows or (lambda at: column_at(at)[:HEAD_ROWS])
+    found = request.layout(
+        header, len(names), name, lambda at: map(cell_text, rows(at).to_pylist())
+    )
+    layout = Layout(header, len(names), *found)
     columns = []
     for role, at in layout.positions.items():
         column = column_at(at)

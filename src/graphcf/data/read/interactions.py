@@ -18,7 +18,7 @@ from graphcf.data.read.arrays import as_one_value, to_numpy
 from graphcf.data.read.columns import Request
 from graphcf.data.read.content import UNDECODED
 from graphcf.data.read.table import Table
-from graphcf.data.read.values import parse_numbers, parse_times
+from graphcf.data.read.values import Times, parse_numbers, parse_times
 from graphcf.errors import UserError
 
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -127,17 +127,17 @@ def build_log(tables: list[Table], request: Request) -> Log:
     account.drop("no item id", items.equals(""))
     _drop_labels(account, users, items)
     has_ids, values = account.kept.copy(), dict[str, NDArray]()
-    order = request.date_order
+    times = Times(np.empty(0), False, request.date_order)
     for role in filter(lambda role: role in found or role in request.needed, _VALUES):
         if role == "time":
             clocks = take("time_of_day") if "time_of_day" in found else None
-            times, order = parse_times(take(role), clocks, order, account.place)
-            values[role] = times.copy()
+            times = parse_times(take(role), clocks, request, account.place)
+            values[role] = np.where(np.isinf(times.values), np.nan, times.values)
         else:
             with np.errstate(over="ignore"):
                 values[role] = parse_numbers(take(role), role == "quantity").astype(np.float32)
             values[role][np.isinf(values[role])] = np.nan
-        if role in request.needed:
+        if role in request.needed and (role != "time" or request.rules < 3):
             account.drop(f"no readable {role}", ~np.isfinite(values[role]))
 
     dropped = list(account.dropped.values())
@@ -160,7 +160,9 @@ def build_log(tables: list[Table], request: Request) -> Log:
         **{_VALUES[role]: column[account.kept] for role, column in values.items()},
         rating_column=tables[0].labels.get("rating") if tables else None,
         time_column=tables[0].labels.get("time") if tables else None,
-        date_order=order,
+        are_seconds=times.are_seconds,
+        is_time_guessed=any(table.is_time_guessed for table in tables),
+        date_order=times.order,
         unusable=log_of(unusable) if unusable.any() else None,
         dropped=dropped,
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from graphcf.data.ids import cell_text
 from graphcf.data.read.columns import OurOutput, Request
-from graphcf.data.read.table import Layout, Table, from_rows
+from graphcf.data.read.table import HEAD_ROWS, Layout, Table, from_rows
 from graphcf.errors import UserError
 
 _RECORDS_WITH_KEYS = 10_000
@@ -16,7 +16,8 @@ _RECORDS_WITH_KEYS = 10_000
 
 def is_json(data: bytes, name: str) -> bool:
     return bool(
-        re.match(rb'\s*(\[\s*)?\{\s*"', data) or re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name)
+        re.match(rb'\s*(\[\s*)?\{\s*"', data)
+        or re.search(r"(?i)\.(nd)?jsonl?(\.(gz|bz2|xz|zst))?$", name)
     )
 
 
@@ -33,7 +34,10 @@ def read_json(data: bytes, request: Request, name: str) -> Table:
             'Put one object on each line, such as {"user": "ann", "item": "tea"}.'
         )
     keys = keys or list(request.needed)
-    positions = request.positions(keys, len(keys), name)
+    first = [record for _, record in head[:HEAD_ROWS] if isinstance(record, dict)]
+    positions, dated = request.layout(
+        keys, len(keys), name, lambda at: (cell_text(each.get(keys[at])) for each in first)
+    )
     used, rows, bad_rows = [keys[at] for at in positions.values()], [], []
     for number, record in chain(head, records):
         values = [record.get(key) for key in used] if isinstance(record, dict) else None
@@ -43,7 +47,7 @@ def read_json(data: bytes, request: Request, name: str) -> Table:
             bad_rows.append((number, "a list or object in place of an id"))
         else:
             rows.append((number, [cell_text(value) for value in values]))
-    layout = Layout(used + keys, len(used), {role: at for at, role in enumerate(positions)})
+    layout = Layout(used + keys, len(used), {role: at for at, role in enumerate(positions)}, dated)
     return from_rows(rows, layout, name, "record" if is_array else "line", bad_rows)
 
 

@@ -1,11 +1,12 @@
 """Finding the files that a path stands for, and the reader for each."""
 
 import glob
-import gzip
+import lzma
 import os
 import re
 import zipfile
 import zlib
+from compression import zstd
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from graphcf.errors import UserError, suggest
 lazy from graphcf.data.read.workbook import read_workbook
 
 _DATA_FILE = re.compile(
-    r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz)$|^part-"
+    r"(?i)\.(csv|tsv|tab|txt|dat|data|inter|jsonl?|ndjson|parquet|pq|xlsx|gz|bz2|xz|zst)$|^part-"
 )
 # What marks a run, a model, a published model, and a report.
 _OUR_FOLDERS = (
@@ -30,11 +31,18 @@ _OUR_FOLDERS = (
     ("manifest.json", ".publishing.lock"),
     ("report.html", "table.csv"),
 )
+_NO_MEMORY = re.compile("bad_alloc|Out of memory|Cannot allocate|Failed to launch worker thread")
+_PART_NAMES = {
+    "path": "train(ing)?",
+    "valid_path": "val|valid(ation)?|dev",
+    "test_path": "test(ing)?",
+}
 _HIDDEN = (".", "_", "~$")
 _DAMAGE = (
     EOFError,
     UnicodeError,
-    gzip.BadGzipFile,
+    lzma.LZMAError,
+    zstd.ZstdError,
     pa.ArrowException,
     zipfile.BadZipFile,
     zlib.error,
@@ -66,6 +74,8 @@ def read_tables(source: object, request: Request) -> list[Table]:
             [each for file in files for each in _read_file(file, request, names[file])],
             [],
         )
+    if request.rules > 2 and not (request.is_later or request.mixed_files):
+        _require_unsplit({file: names[file] for file in files if file not in ours})
     if not tables:
         if request.is_later:
             return []
@@ -138,12 +148,29 @@ def _read_file(path: Path, request: Request, name: str) -> list[Table]:
             return []
         return [(read_json if is_json(data, name) else read_delimited)(data, request, name)]
     except (OSError, *_DAMAGE) as error:
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+            raise MemoryError(f"Reading {name} takes more than is free.") from error
         if isinstance(error, OSError) and error.strerror:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from error
         raise UserError(
             f"Cannot read {name}: it is damaged or cut short ({str(error).strip()}). "
             "Copy or export it again."
         ) from error
+
+
+def _require_unsplit(names: dict[Path, str]) -> None:
+    """Files that are the parts of a given split must not be mixed and split again."""
+    parts: dict[str, Path] = {}
+    for file, name in names.items():
+        for key, words in _PART_NAMES.items():
+            if re.search(rf"(?i)(?<![a-z])({words})(?![a-z])", name):
+                parts.setdefault(key, file)
+    if "path" in parts and len(set(parts.values())) > 1:
+        settings = " ".join(f"data.{key}={parts[key]}" for key in _PART_NAMES if key in parts)
+        raise UserError(
+            f"These files look like the parts of a split. To keep it, set {settings}\n"
+            "To merge them and split anew, set data.mixed_files=true."
+        )
 
 
 def _check_alike(tables: list[Table], mixed: bool) -> None:

@@ -31,6 +31,7 @@ class Table:
     unit: str = "line"
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_time_guessed: bool = False
 
     def place(self, line: int) -> str:
         return f"{self.unit} {line} of {self.name}"
@@ -38,11 +39,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the data is. `skipped` pairs each line above it, bar a known header, with why."""
+    """Where the data is. `skipped` pairs each line above it, bar a known header, with why.
+
+    `dated` names the columns that hold dates, if no name marked one as the time.
+    """
 
     header: Sequence[str] | None
     width: int
     positions: dict[str, int]
+    dated: Sequence[str] = ()
     header_line: int = 0
     skipped: Sequence[tuple[int, str]] = ()
 
@@ -58,9 +63,12 @@ class Layout:
         labels = {role: header[at].strip() for role, at in self.positions.items()} if header else {}
         shape = frozenset(filter(None, map(plain_name, header))) if header else self.width
         by_role = dict(zip(self.positions, columns, strict=True))
-        table = Table(name, by_role, lines, labels, shape, unit)
+        table = Table(name, by_role, lines, labels, shape, unit, is_time_guessed=bool(self.dated))
         used = ", ".join(f"{role}={labels.get(role) or at}" for role, at in self.positions.items())
         table.notes.append(f"Columns: {used}" if header else f"Columns (no header): {used}")
+        if len(self.dated) > 1:
+            note = f"No dates are used, as several columns hold some: {', '.join(self.dated)}."
+            table.notes.append(f"{note} Name the time of each row with data.time.")
         left_out = [*self.skipped, *bad_rows]
         first_line = {reason: line for line, reason in reversed(left_out)}
         for reason, rows in Counter(reason for _, reason in left_out).items():
@@ -88,8 +96,10 @@ def find_layout(head: Sequence[NumberedRow], request: Request, name: str) -> Lay
     skipped = [(line, ABOVE_HEADER) for line, _ in head if line < lines[index]]
     if not all(request.matches(role, header) for role in request.needed[:2]):
         skipped.append((lines[index], UNKNOWN_HEADER))
-    positions = request.positions(header, min(width, len(header)), name)
-    return Layout(header, width, positions, lines[index], skipped)
+    found = request.layout(
+        header, min(width, len(header)), name, lambda at: (row[at] for row in body if at < len(row))
+    )
+    return Layout(header, width, *found, lines[index], skipped)
 
 
 def from_rows(

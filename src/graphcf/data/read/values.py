@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphcf.data.read.arrays import to_numpy
+from graphcf.data.read.arrays import to_arrow, to_numpy
+from graphcf.data.read.columns import Request
 from graphcf.errors import UserError
 
 Floats = NDArray[np.float64]
@@ -48,40 +50,57 @@ def parse_numbers(texts: pa.ChunkedArray, is_count: bool = False) -> Floats:
     return to_numpy(texts.cast(pa.float64()))
 
 
+class Times(NamedTuple):
+    """Plain numbers, or dates that `are_seconds` since 1970. `order` is None if it is unknown."""
+
+    values: Floats
+    are_seconds: bool
+    order: str | None
+
+
 def parse_times(
     texts: pa.ChunkedArray,
     clocks: pa.ChunkedArray | None,
-    order: str | None,
+    request: Request,
     place: Callable[[int], str],
-) -> tuple[Floats, str | None]:
-    """Return numbers as they are and dates as seconds since 1970, whichever the column holds, and
-    the order of day and month if it is known.
-
-    `clocks` are times of day from a column of their own. They count for dates that have none.
-    """
-    times, order = _parse_moments(texts, order, place)
+) -> Times:
+    """`clocks` are times of day from a column of their own. They count for dates that have none."""
+    times = _parse_moments(texts, request, place)
+    unread = texts.filter(to_arrow(np.isnan(times.values).view(np.uint8)).cast(pa.bool_()))
+    dates = unread.filter(pc.match_substring_regex(unread, r"(19|20)\d\d"))
+    if 2 * len(dates) > len(texts) and request.rules > 2 and not request.is_later:
+        raise UserError(
+            f"Cannot read dates such as '{dates[0].as_py()[:80]}'. Give their strptime form, "
+            "as in data.time_format='%Y-%m-%d %H:%M:%S %Z', or do without: data.time=false."
+        )
     if clocks is None:
-        return times, order
+        return times
     # Small numbers count days, as 20240314 and a spreadsheet's serial numbers do.
-    day = 1 if np.nanmax(times, initial=0) < 10**8 else _DAY
-    return times + _parse_clock(_moment_parts(clocks)) * day / _DAY * (times % day == 0), order
+    day = 1 if np.nanmax(times.values, initial=0) < 10**8 else _DAY
+    clock = _parse_clock(_moment_parts(clocks)) * day / _DAY * (times.values % day == 0)
+    return times._replace(values=times.values + clock)
 
 
-def _parse_moments(
-    texts: pa.ChunkedArray, order: str | None, place: Callable[[int], str]
-) -> tuple[Floats, str | None]:
+def _parse_moments(texts: pa.ChunkedArray, request: Request, place: Callable[[int], str]) -> Times:
+    order = request.date_order
+    if request.time_format:
+        texts = pc.utf8_trim_whitespace(texts)
+        found = pc.strptime(texts, request.time_format, "s", error_is_null=True)
+        return Times(found.cast(pa.int64()).to_numpy().astype(float), True, order)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             texts[:100].cast(pa.timestamp("ns", zone))  # failing on the whole column is slow
-            return to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9, order
-    numbers = parse_numbers(texts)
-    if np.count_nonzero(np.isfinite(numbers)) > len(numbers) / 2:
-        return numbers, order
+            nanoseconds = to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
+            return Times(nanoseconds / 1e9, True, order)
+    numbers = Times(parse_numbers(texts), False, order)
+    if np.count_nonzero(np.isfinite(numbers.values)) > len(texts) / 2:
+        return numbers
     parts = _moment_parts(texts)
-    days = parts("day").combine_chunks().dictionary_encode()
-    midnights, order = _parse_days(days, order, place)
-    dates = midnights + _parse_clock(parts)
-    return max(dates, numbers, key=lambda times: np.count_nonzero(np.isfinite(times))), order
+    midnights, order = _parse_days(
+        parts("day").combine_chunks().dictionary_encode(), request, place
+    )
+    dates = Times(midnights + _parse_clock(parts), True, order)
+    return max(dates, numbers, key=lambda times: np.count_nonzero(np.isfinite(times.values)))
 
 
 def _moment_parts(texts: pa.ChunkedArray) -> Callable[[str], pa.ChunkedArray]:
@@ -105,10 +124,16 @@ def _parse_clock(part: Callable[[str], pa.ChunkedArray]) -> Floats:
 
 
 def _parse_days(
-    days: pa.DictionaryArray, order: str | None, place: Callable[[int], str]
+    days: pa.DictionaryArray, request: Request, place: Callable[[int], str]
 ) -> tuple[Floats, str | None]:
-    spellings, codes = days.dictionary.to_pylist(), to_numpy(days.indices)
+    spellings, codes, order = (
+        days.dictionary.to_pylist(),
+        to_numpy(days.indices),
+        request.date_order,
+    )
     by_order = {name: _midnights(days.dictionary, form) for name, form in _ORDERED_DAYS.items()}
+    if request.rules > 2:
+        _require_unswapped(spellings, *by_order.values())
     if order is None:
         day_first, month_first = (np.isfinite(by_order[name]) for name in ("dmy", "mdy"))
         must_be_day_first = (day_first & ~month_first).any()
@@ -123,6 +148,24 @@ def _parse_days(
             )
         order = "dmy" if must_be_day_first else "mdy" if must_be_month_first else None
     return by_order[order or "mdy"][codes], order
+
+
+def _require_unswapped(spellings: list[str], day_first: Floats, month_first: Floats) -> None:
+    """A spreadsheet of the other order swaps the dates that it can, and leaves the rest as text."""
+    is_text, is_whole = np.isnan(day_first) != np.isnan(month_first), day_first == month_first
+    dates = day_first[is_whole].astype("M8[s]").astype("M8[D]")
+    days, months = (
+        (dates - dates.astype("M8[M]")).astype(int),
+        dates.astype("M8[M]").astype(int) % 12,
+    )
+    could_be_either = (abs(day_first - month_first) > 0).any()
+    if is_text.any() and not could_be_either and (days < 12).all() and (days != months).sum() > 2:
+        text, date = spellings[is_text.argmax()], dates[(days != months).argmax()]
+        raise UserError(
+            f"The dates mix text such as '{text}' with converted ones such as {date}, all within "
+            "the first 12 days of a month. A spreadsheet has swapped their days and months. Use "
+            "the original export, or import its date column as text."
+        )
 
 
 def _midnights(days: pa.Array, ordered: str) -> Floats:
