@@ -9,6 +9,7 @@ defaults:
   - optional tuned: ${model}-${data}
   - search: null
   - experiment: null
+  - variant: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -64,6 +65,7 @@ members: # the blend's signals, by name; null leaves one out
 report: # at the end of a sweep
   write: false
   baseline: null
+  ours: null
   metrics: [recall@20, ndcg@20]
 
 hydra:

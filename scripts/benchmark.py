@@ -44,7 +44,10 @@ def one_round(peers, data, folder):
     for model, name, batch, settings in SHARED:
         is_base, block = model == "lightgcn", fast_block if model == "bpr_mf" else slow_block
         arguments = [f"model={model}", f"data={data}", f"data.batch_size={batch}", *settings]
-        task = {"arguments": [*arguments, "~tuned", "length=long"], "block": fast_block}
+        task = {
+            "arguments": [*arguments, "~tuned", "length=long", "model.negatives=1"],
+            "block": fast_block,
+        }
         own = ask(sys.executable, "our_tasks.py", "time_graphcf", **task, evaluate=is_base)
         theirs = peer("time_recbole", model=name, batch=batch, block=block, evaluate=is_base)
         step = f"{name} step, batch {batch:,}"

@@ -14,7 +14,7 @@ from graphcf.experiment.build import build, recipe
 from graphcf.experiment.config import compose
 from graphcf.models.ranking import Fitted
 from graphcf.training.curves import Curves
-from graphcf.training.run import score
+from graphcf.training.fits import Fit
 
 
 class Timed(Exception):
@@ -55,7 +55,9 @@ def time_graphcf(arguments, block, evaluate=False):
             result |= {"step": timer.step, "memory": peak_gb()}
     if evaluate:
         model.to(device)
-        result["eval"] = median_seconds(lambda: score(Fitted(model.scorer(), device), data, "test"))
+        result["eval"] = median_seconds(
+            lambda: Fit(plan, data, Fitted(model.scorer(), device)).scores("test")
+        )
     return result
 
 

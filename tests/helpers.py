@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 ROOT = Path(__file__).parents[1]
 MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("*.yaml"))
-TRAINED = sorted({*MODELS} - {"popularity", "ease", "gf_cf", "chebycf", "blend"})
+TRAINED = sorted({*MODELS} - {"popularity", "ease", "gf_cf", "chebycf", "ials", "blend"})
 METHODS = ["ncl", "rgcf", "buir", "navip"]
 COMMAND = [sys.executable, "-m", "graphcf"]
 
@@ -106,7 +106,7 @@ def assert_edge_gradients(device, symmetric, depth, nodes=12, width=5):
 
     left, right = (torch.rand(4, nodes - 5) < 0.6).nonzero().T  # The last node has no edge.
     right, starts = right + 4, (torch.randn(len(left)), torch.randn(nodes, width))
-    pattern, upstream = ops.Pattern(left, right, nodes).to(device), torch.randn(2, nodes, width)
+    pattern, upstream = ops.Pattern.of(left, right, nodes).to(device), torch.randn(2, nodes, width)
 
     def ours(logits, x):
         weights = (logits + ops.edge_dot(x, pattern.left, pattern.right)).sigmoid()
@@ -128,4 +128,39 @@ def assert_edge_gradients(device, symmetric, depth, nodes=12, width=5):
             torch.autograd.grad((torch.stack(function(*inputs)) * upstream).sum(), inputs)
         )
     for got, wanted in zip(*gradients, strict=True):
+        assert (got - wanted).norm() <= 1e-4 * wanted.norm()
+
+
+def assert_group_bpr(device, count, scale, users=12, width=5):
+    """The loss and its gradients against a loop over triples. User 0 has every item."""
+    import torch
+
+    from graphcf import ops
+
+    items = 3 * count + 2
+    cells = torch.rand(users, items) < 0.4
+    cells[0] = True
+    left, right = cells.nonzero().T
+    pattern = ops.Pattern.of(left, right + users, users + items).to(device)
+    groups, negatives = torch.randperm(users).view(3, 4), torch.randperm(items)[:-2].view(3, count)
+    rows = torch.cat([groups.argmin()[None], torch.randint(users - 1, (40,))])
+    starts = scale * torch.randn(users + items, width), torch.randn(41), torch.rand(41)
+
+    def ours(x, positives, weights):
+        return ops.group_bpr(x, pattern, groups, users + negatives, rows, positives, weights)
+
+    def formula(x, positives, weights):
+        total = 0
+        for row, positive, weight in zip(rows.tolist(), positives, weights, strict=True):
+            user, shared = groups.flatten()[row], negatives[row // 4]
+            if len(lacked := shared[~cells[user, shared]]):
+                margins = positive - x[users + lacked] @ x[user]
+                total = total - weight * torch.nn.functional.logsigmoid(margins).mean()
+        return total
+
+    results = []
+    for function, dtype in ((ours, torch.float32), (formula, torch.float64)):
+        inputs = [each.to(dtype, copy=True).requires_grad_() for each in starts]
+        results.append([loss := 3 * function(*inputs), *torch.autograd.grad(loss, inputs)])
+    for got, wanted in zip(*results, strict=True):
         assert (got - wanted).norm() <= 1e-4 * wanted.norm()

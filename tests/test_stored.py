@@ -83,6 +83,11 @@ def searches(stored, monkeypatch):
     return Path("outputs")
 
 
+def same_scores(stored):
+    """Items with the same users tie, and each processor's rounding orders them its own way."""
+    return pytest.approx(stored["test"], rel=0.03)
+
+
 def losses(file):
     return [float(row["train/loss"]) for row in read_csv(file)]
 
@@ -202,11 +207,11 @@ def test_a_run_of_format_3_opens_scores_and_resumes_as_it_did(run, runs_of_forma
 
     before = result(run)
     assert_its_lists()
-    assert graphcf.evaluate(run)["test"] == pytest.approx(before["test"])
+    assert graphcf.evaluate(run)["test"] == same_scores(before)
     Path(run, "result.json").unlink()
     cli("train", f"resume={run}")
     assert result(run)["data"] == before["data"]
-    assert result(run)["test"] == pytest.approx(before["test"])
+    assert result(run)["test"] == same_scores(before)
     assert_its_lists()
 
 
@@ -214,7 +219,7 @@ def test_a_command_of_an_earlier_release_goes_on_in_its_own_folder(runs_of_forma
     cli(*shlex.split(RunFolder(Path("dated")).config()["origin"]["command"])[1:])
     assert "already finished" in capsys.readouterr().err
     best, before = train("--config-dir", "study", "experiment=best"), Path("best-result.json")
-    assert result(best)["test"] == pytest.approx(json.loads(before.read_text())["test"])
+    assert result(best)["test"] == same_scores(json.loads(before.read_text()))
     settings = shlex.split(RunFolder(Path("dated")).config()["origin"]["command"])[2:-1]
     cli("tune", *settings, "--trials", 3, "--out", "study")
     assert capsys.readouterr().err.count("\ntrial ") == 1

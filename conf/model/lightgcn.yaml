@@ -7,6 +7,7 @@ schedule: cosine
 l2_weight: null # null: from the data's size, times l2_factor
 l2_factor: 1.0
 weight_decay: 0.0
+negatives: 1
 encoder:
   _target_: graphcf.nn.Encoder
   width: 64

@@ -17,7 +17,7 @@ prototype_weight: 8.0e-5
 prototype_item_weight: 1.0
 prototypes: null # null: one for 8 nodes of a side, at most 1,000
 kmeans_rounds: 1
-warm_up_epochs: 10
+warm_up_epochs: null # before the prototype term starts; null: half of the epochs
 encoder:
   init: 0.1
   start: spectral

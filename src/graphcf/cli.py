@@ -99,12 +99,24 @@ def _parser() -> ArgumentParser:
         "folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of them"
     )
     sub.add_argument("--baseline", metavar="MODEL", help="the row that others are tested against")
+    sub.add_argument("--ours", metavar="MODEL", help="test this row against the best other")
+    sub.add_argument(
+        "--rename",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("ROW", "NAME"),
+        help="a row's name",
+    )
+    sub.add_argument("--test", choices=["seeds", "users"], help="what the t-tests pair")
     sub.add_argument("--metric", nargs="+", metavar="NAME", default=["recall@20", "ndcg@20"])
     sub.add_argument(
         "--out", type=Path, metavar="DIR", help="write report.html and the tables here"
     )
     sub = command(_tune)
-    sub.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="as for train; model=a,b,c")
+    sub.add_argument(
+        "settings", nargs="*", metavar="KEY=VALUE", help="as for train; model=a,b data=c,d"
+    )
     sub.add_argument(
         "--trials", type=int, default=30, help="for each model, earlier ones included (30)"
     )
@@ -180,7 +192,8 @@ def _audit(options: Namespace) -> None:
 
 def _compare(options: Namespace) -> None:
     """Turn runs into a paper's table, with significance tests and figures."""
-    graphcf.compare(options.folders, options.baseline, options.out, options.metric)
+    more = {"ours": options.ours, "rename": dict(options.rename), "test": options.test}
+    graphcf.compare(options.folders, options.baseline, options.out, options.metric, **more)
 
 
 def _tune(options: Namespace) -> None:

@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import assert_edge_gradients
+from helpers import assert_edge_gradients, assert_group_bpr
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -33,13 +33,13 @@ def graph():
     cells = torch.rand(100, 200) < 0.03
     cells[0], cells[7], cells[:, 0], cells[:, -1] = True, False, False, False
     left, right = cells.nonzero().T
-    return ops.Pattern(left, right + 100, NODES), torch.rand(len(left)) + 0.1
+    return ops.Pattern.of(left, right + 100, NODES), torch.rand(len(left)) + 0.1
 
 
 def dense(pattern, values):
     rows = torch.arange(NODES).repeat_interleave(pattern.starts.diff())
     matrix = torch.zeros(NODES, NODES, dtype=torch.float64)
-    return matrix.index_put_((rows, pattern.columns.long()), values.double())
+    return matrix.index_put_((rows, pattern.columns.long()), ops.by_entry(pattern, values).double())
 
 
 def check(ours, formula, *inputs, tolerance=1e-4):
@@ -238,11 +238,30 @@ def test_lacking_counts_through_the_missing_items():
         cells = torch.rand(9, items) < torch.rand(9, 1)
         cells[range(9), torch.randint(items, (9,))] = False
         left, right = cells.nonzero().T
-        empty = left * items + right - torch.arange(len(left))
-        users, draws = torch.randint(9, (50,)), torch.randint(2**62, (50,))
-        got = ops.lacking(ops.Pattern(left, right + 9, 9 + items), empty, items, users, draws)
-        for user, draw, item in zip(users, draws.tolist(), got.tolist(), strict=True):
-            missing = (~cells[user]).nonzero()[:, 0].tolist()
-            assert item == missing[draw % len(missing)]
+        users = torch.randint(9, (50,))
+        places = torch.randint(2**62, (50,)) % (~cells).sum(dim=1)[users]
+        got = ops.lacking(ops.Pattern.of(left, right + 9, 9 + items), users, 9 + places) - 9
+        for user, place, item in zip(users, places, got.tolist(), strict=True):
+            assert item == (~cells[user]).nonzero()[place]
 
     holds()
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+@pytest.mark.parametrize("masked", [False, True])
+def test_an_unweighted_graph_keeps_no_values_and_equals_one_of_unit_weights(symmetric, masked):
+    pattern, weights = graph()
+    lean = ops.normalised(pattern, None, symmetric)
+    matrix = dense(*ops.normalised(pattern, torch.ones_like(weights), symmetric)[:2])
+    rows = torch.rand(NODES) < (0.2 if masked else 2)
+    assert all(len(each) == NODES for each in (*lean.values, *lean.transposed))
+    check(
+        lambda x: ops.propagate(lean, x, 2, rows if masked else None)[0][rows],
+        lambda x: (x + matrix @ x + matrix @ matrix @ x)[rows] / 3,
+        torch.randn(NODES, 70),
+    )
+
+
+@pytest.mark.parametrize(("negatives", "scale"), [(1, 1), (7, 0.1), (64, 1), (100, 30)])
+def test_group_bpr(negatives, scale):
+    assert_group_bpr("cpu", negatives, scale)

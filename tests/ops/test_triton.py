@@ -39,13 +39,13 @@ def test_every_primitive_has_the_signature_of_the_reference():
 
 def test_only_rows_longer_than_a_piece_are_cut():
     left = torch.repeat_interleave(torch.tensor([PIECE_LENGTH, 0, 2 * PIECE_LENGTH + 2]))
-    plan = plan_for(Pattern(left, 3 + torch.arange(len(left)), 3 + len(left)))
+    plan = plan_for(Pattern.of(left, 3 + torch.arange(len(left)), 3 + len(left)))
     assert plan.hubs.tolist() == [2]
     assert plan.lengths.tolist() == [PIECE_LENGTH] * 3 + [2] + [1] * len(left) + [0]
 
 
 def test_a_plan_is_built_once_and_dies_with_its_pattern():
-    pattern = Pattern(ROWS, ROWS + 3, 6)
+    pattern = Pattern.of(ROWS, ROWS + 3, 6)
     rows = weakref.ref(plan_for(pattern).rows)
     assert plan_for(pattern).rows is rows()
     del pattern

@@ -72,3 +72,9 @@ def test_attend_uses_tensor_cores_unless_exact(compile_for, architecture, width,
     x = torch.empty(0, width)
     (attend,) = compile_for(architecture, "attend", x, x, x, 1.0, None, None, exact)
     assert ("mma." in attend or "mma_async" in attend) == (architecture >= 80 and not exact)
+
+
+@pytest.mark.parametrize(("architecture", "count"), [(75, 7), (90, 64), (90, 256)])
+def test_the_kernels_for_negatives_compile(compile_for, architecture, count):
+    _, losses = compile_for(architecture, "group_bpr", None, None, torch.empty(0, count))
+    assert "relaxed" in losses and len(compile_for(architecture, "lacking", None, None, None)) == 1

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 
 pytest.importorskip("triton")
 
-from helpers import assert_edge_gradients
+from helpers import assert_edge_gradients, assert_group_bpr
 
 from graphcf import ops
 from graphcf.errors import UserError
@@ -19,6 +19,7 @@ from graphcf.ops import cuda, reference
 from graphcf.ops.cuda import attention, examples, sparse
 from graphcf.ops.cuda.checks import checked
 from graphcf.ops.cuda.pieces import PIECE_LENGTH
+from graphcf.ops.pattern import Scales
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cpu" if INTERPRETED else "cuda"
@@ -47,7 +48,7 @@ def unit_rows(count, width):
 def graph(degrees):
     """Nodes 1, 2, ... have these degrees, the first and last none, and the values no symmetry."""
     left = 1 + torch.repeat_interleave(torch.tensor(degrees))
-    pattern = ops.Pattern(left, nodes(len(left), len(degrees) + 1, NODES - 1), NODES)
+    pattern = ops.Pattern.of(left, nodes(len(left), len(degrees) + 1, NODES - 1), NODES)
     weights = torch.rand(len(left)) + 0.5
     return ops.Adjacency(pattern, *reference.normalise(pattern, weights, symmetric=False))
 
@@ -74,11 +75,19 @@ def compare_scatter(out, *arguments):
 
 @pytest.mark.parametrize(
     ("width", "options"),
-    [(1, ""), (7, "add wanted"), (7, "wanted"), (64, "add nonzero"), (130, "add")],
+    [
+        (1, ""),
+        (7, "add wanted"),
+        (7, "wanted"),
+        (64, "add nonzero"),
+        (130, "add"),
+        (64, "add wanted nonzero scales"),
+    ],
 )
 def test_product(width, options):
     pattern, values, _ = graph([3 * PIECE_LENGTH + 1, PIECE_LENGTH + 2, 1])
     x, every = torch.randn(NODES, width), torch.arange(NODES)
+    values = Scales(*torch.randn(2, NODES)) if "scales" in options else values
     add = torch.randn_like(x) if "add" in options else None
     wanted = every % 2 == 1 if "wanted" in options else None
     nonzero = every % 3 == 1 if "nonzero" in options else None
@@ -123,8 +132,8 @@ def test_attend_to_nothing(queries, keys):
 
 def test_no_edges():
     x, none, weights = torch.randn(NODES, 7), nodes(0), torch.zeros(0)
-    compare("product", ops.Pattern(none, none, NODES), weights, x, x, 2, x[:, 0] > 0, None)
-    assert cuda.product(ops.Pattern(none, none, 0), weights, x[:0, :1]).shape == (0, 1)
+    compare("product", ops.Pattern.of(none, none, NODES), weights, x, x, 2, x[:, 0] > 0, None)
+    assert cuda.product(ops.Pattern.of(none, none, 0), weights, x[:0, :1]).shape == (0, 1)
     compare("edge_dot", x, none, none)
     compare_scatter(torch.randn_like(x), none, x, none, weights)
 
@@ -229,3 +238,16 @@ def test_the_self_check_catches_attention_that_loses_its_last_keys(monkeypatch):
 def test_gradients_reach_edge_weights(symmetric, monkeypatch):
     monkeypatch.setenv("GRAPHCF_OPS", "cuda")
     assert_edge_gradients(DEVICE, symmetric, depth=2)
+
+
+@pytest.mark.parametrize(("negatives", "scale"), [(1, 1), (64, 0.1), (130, 30)])
+def test_group_bpr(negatives, scale, monkeypatch, caplog):
+    monkeypatch.setenv("GRAPHCF_OPS", "cuda")
+    assert_group_bpr(DEVICE, negatives, scale)
+    assert not caplog.text
+
+
+def test_lacking(caplog):
+    left, right = (torch.rand(9, 300) < torch.rand(9, 1)).nonzero().T
+    compare("lacking", ops.Pattern.of(left, 9 + right, 309), nodes(200, 0, 9), nodes(200, 0, 99))
+    assert not caplog.text

@@ -46,8 +46,12 @@ def write_run(
             branch = branch.setdefault(group, {})
         branch[name] = value
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    lines = [f"{n},{1 / n},{value}" for n, value in enumerate(curve, 1)] or [f"0,,{valid}"]
-    (folder / "metrics.csv").write_text("\n".join(["epoch,train/loss,valid/recall@20", *lines]))
+    lines = [f"{n},{n * 5},{1 / n},{value}" for n, value in enumerate(curve, 1)] or [
+        f"0,0,,{valid}"
+    ]
+    (folder / "metrics.csv").write_text(
+        "\n".join(["epoch,step,train/loss,valid/recall@20", *lines])
+    )
 
     test = {}
     if score is not None:
@@ -69,6 +73,8 @@ def write_run(
         "data": counts | {"fingerprint": fingerprint},
         "seconds": {"load": 1.0, "train": seconds, "eval": 1.0},
         "device": "cpu",
+        "steps": 5 * len(curve),
+        "best_epoch": len(curve),
     }
     if finished:
         (folder / "result.json").write_text(json.dumps(result))

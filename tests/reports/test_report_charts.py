@@ -22,13 +22,13 @@ def test_scores_by_degree(add_run, splits):
     assert means(popularity.series[0]) == approx([3 / 8, 3 / 4])  # The first has no test pair.
 
 
-def test_learning_curves_average_the_epochs_that_all_seeds_measured(add_run, splits):
+def test_learning_curves_average_the_steps_that_all_seeds_measured(add_run, splits):
     add_run("ease", curve=(), valid=0.25)
     add_run("ncl", 0, curve=(0.1, "", 0.3, 0.9))
     add_run("ncl", 1, curve=(0.3, "", 0.5))
     ease, ncl = by_name(splits)["learning"].series
     assert (ease.x, means(ease)) == ([0], [0.25])
-    assert (ncl.x, means(ncl)) == ([1, 3], approx([0.2, 0.4]))
+    assert (ncl.x, means(ncl)) == ([5, 15], approx([0.2, 0.4]))
 
 
 def test_accuracy_against_time_and_coverage(add_run, splits):

@@ -72,7 +72,7 @@ def test_nothing_is_cut_off_at_80_columns(add_run, tmp_path, capsys):
     compare([tmp_path], metrics=["recall@20", "ndcg@20", "gini@20"])
     printed = capsys.readouterr().out
     assert max(map(len, printed.splitlines())) <= 80
-    assert printed.partition("Test scores")[0].count("Q") == 300
+    assert printed.partition("Test scores")[0].count("Q") == 400
     assert "\x1b" not in printed
     for text in ("0.2100 ± 0.0100", "+110.0%*", "0.1050 ± 0.0050", "-18.3%†"):
         assert text in printed

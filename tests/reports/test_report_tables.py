@@ -19,7 +19,8 @@ def test_five_seeds_are_paired_and_the_winner_is_named(add_run, tables, lines):
     assert (round(float(line["t"]), 3), round(float(line["p"]), 4)) == (4.243, 0.0132)
     assert (line["paired_by"], line["pairs"], line["best"]) == ("seed", "5", "True")
     assert float(line["gain"]) == approx(0.03 / 0.2)
-    assert {"Best recall@20: NCL.", "Paired by seed (5 seeds)."} <= set(notes(tables()[0]))
+    text = " ".join(notes(tables()[0]))
+    assert "Best recall@20: NCL." in text and "t-tests, paired by seed" in text
 
 
 def test_runs_on_different_splits_are_not_paired(add_run, tables):

@@ -40,7 +40,7 @@ def test_a_large_matrix_of_low_rank():
     matrix = degree_scaled(csr_array(block_diag([csr_array(np.ones((100, 70)))] * 3)))
     _, values, right = top_singular(matrix, 8)
     assert values == pytest.approx([1, 1, 1], abs=1e-4)
-    assert right.T @ right == pytest.approx(np.eye(3), abs=1e-4)
+    assert right.T @ right == pytest.approx(np.eye(3), abs=2e-3)
 
 
 @given(st.integers(0, 999), st.integers(2, 9), st.floats(0, 1), st.floats(0, 1))

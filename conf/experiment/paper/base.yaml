@@ -8,4 +8,5 @@ model:
   beta1: 0.9
   beta2: 0.999
   l2_factor: 1.0
+  negatives: 1
   encoder: {start: random, degree_power: 0.0}

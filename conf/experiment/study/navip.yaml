@@ -5,11 +5,10 @@ defaults:
   - override /data: ml100k
 
 data: {split: inverse_popularity, valid_share: 0.05, test_share: 0.05}
-report: {write: true, metrics: [ndcg@10, ndcg@20]}
+report: {write: true, baseline: "Mean", metrics: [ndcg@10, ndcg@20]}
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.encoder.weighting: none,propensity,inverse_propensity
-      model.encoder.weight_in_training: true,false
+      variant: navip_mean,navip_propensity_scoring,navip_propensity,navip_inverse_scoring,navip_inverse
       seed: 0,1,2,3,4

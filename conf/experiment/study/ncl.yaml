@@ -4,11 +4,10 @@ defaults:
   - override /model: ncl
   - override /data: ml1m
 
-report: {write: true, metrics: [recall@10, ndcg@10]}
+report: {write: true, baseline: "NCL, no contrast", metrics: [recall@10, ndcg@10]}
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.structural_weight: 0,1.5e-3
-      model.prototype_weight: 0,8e-5
+      variant: ncl_neither,ncl_structural,ncl_prototype,ncl_both
       seed: 0,1,2,3,4

@@ -8,11 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from graphcf.experiment.config import CONF, PATHS, compose
+from graphcf import models
+from graphcf.errors import UserError
+from graphcf.experiment.config import CONF, PATHS, compose, nearest_built_in
 from graphcf.experiment.job import run_job
-from graphcf.experiment.stored import completed
+from graphcf.experiment.stored import completed, described
 from graphcf.experiment.summary import caveats, explanations
 from graphcf.forking import require_threads
+from graphcf.models import Model, Ranker
 from graphcf.output import as_path
 from graphcf.runs.folder import RunFolder
 from graphcf.serve.recommender import Recommender, load
@@ -26,7 +29,7 @@ _ONE_AT_A_TIME = threading.RLock()
 
 def fit(
     source: Any,
-    model: str = "blend",
+    model: str | Ranker = "blend",
     *,
     user: str | int | None = None,
     item: str | int | None = None,
@@ -39,12 +42,14 @@ def fit(
 ) -> Recommender:
     """Train on a path, a pandas or polars frame, an Arrow table or a scipy matrix.
 
+    `model` is a name, or an object whose class and settings are used. The object is not changed.
     Columns are found by their usual names unless given. `settings` takes any key of the command
     line, such as `{"trainer.max_epochs": 20}`. With `out`, the run folder is kept there.
     """
     if not logging.getLogger().hasHandlers():
         show_messages()
-    given: dict[str, Any] = {"seed": seed} | dict(_flat(settings or {})) | {"data.path": source}
+    model, given = (model, {}) if isinstance(model, str) else _as_settings(model)
+    given |= {"seed": seed} | dict(_flat(settings or {})) | {"data.path": source}
     columns = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
     given |= {f"data.{key}": value for key, value in columns.items() if value is not None}
     frames = {
@@ -52,7 +57,8 @@ def fit(
         for key in PATHS
         if not isinstance(given.get(f"data.{key}"), str | PathLike | None)
     }
-    groups = {key: given.pop(key) for key in list(given) if (CONF / key.lstrip("+~")).is_dir()}
+    named = [key for key, value in given.items() if not isinstance(value, dict)]
+    groups = {key: given.pop(key) for key in named if (CONF / key.lstrip("+~")).is_dir()}
     arguments = ["data=file", f"model={model}"]
     arguments += [
         key if key[0] == "~" else f"{key}={each or 'null'}" for key, each in groups.items()
@@ -68,6 +74,19 @@ def fit(
     for caveat in caveats(recommender.result or {}):
         log.warning(caveat)
     return recommender
+
+
+def _as_settings(model: Ranker) -> tuple[str, dict[str, Any]]:
+    """The nearest built-in model's name, and the settings that turn it into this one."""
+    if not isinstance(model, Ranker):
+        raise UserError(f"model is {model!r}, but should be a name or an object, such as NCL().")
+    name, kind = nearest_built_in(type(model)), type(model)
+    is_built_in = getattr(models, kind.__name__, None) is kind
+    settings = {"+model": described(model), "name": name if is_built_in else kind.__name__}
+    if isinstance(model, Model):
+        settings |= {f"data.{key}": value for key, value in model.batches._asdict().items()}
+        settings |= {"length": "long"} if model.batches == Model.batches else {}
+    return name, settings
 
 
 def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -33,7 +33,10 @@ class Asked:
         folders = [
             Path(each.path) for each in hydra.runtime.config_sources if each.schema == "file"
         ]
-        return cls(dict(hydra.runtime.choices), typed, folders)
+        asked = cls(dict(hydra.runtime.choices), typed, folders)
+        # A variant stands for some typed settings.
+        asked.typed.update(dict(leaves(asked._content("variant"))))
+        return asked
 
     def file(self, group: str) -> Path | None:
         files = (folder / group / f"{self.choices.get(group)}.yaml" for folder in self.folders)
@@ -50,7 +53,10 @@ class Asked:
     @cached_property
     def experiment(self) -> Config:
         """The chosen experiment's own content, which composing does not tell from the rest."""
-        file = self.file("experiment")
+        return self._content("experiment")
+
+    def _content(self, group: str) -> Config:
+        file = self.file(group)
         return cast(Config, OmegaConf.to_container(OmegaConf.load(file))) if file else {}
 
     def require_compatible(self) -> None:

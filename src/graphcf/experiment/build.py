@@ -5,12 +5,16 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from hydra.utils import get_object
 
+from graphcf import models, nn
 from graphcf.errors import UserError, suggest
 from graphcf.runs.migration import Config
 from graphcf.training.recipe import Recipe
+
+_GIVEN: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
 def build(node: Any, key: str, **extra: Any) -> Any:
@@ -39,7 +43,25 @@ def recipe(config: Config) -> Recipe:
     return Recipe(**settings | built)
 
 
+def logger_for(config: Config, folder: Path) -> Any:
+    if not config["logger"]:
+        return None
+    logger = build(config["logger"], "logger", save_dir=str(folder))
+    logger.log_hyperparams(config)
+    return logger
+
+
+def target_of(kind: type) -> str:
+    """A `_target_` that finds this class in this process, even if no import could."""
+    exporters = (each.__name__ for each in (models, nn) if getattr(each, kind.__name__, 0) is kind)
+    path = f"{next(exporters, kind.__module__)}.{kind.__name__}"
+    _GIVEN[path] = kind
+    return path
+
+
 def find_target(path: str, key: str) -> Any:
+    if path in _GIVEN:
+        return _GIVEN[path]
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import hydra
+import yaml
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig, OmegaConf
 lazy import torch
@@ -25,6 +26,7 @@ from graphcf.runs.migration import CONFIG_FORMAT, Config, migrated_best
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
 PATHS = ("path", "valid_path", "test_path")
+_STAND_INS = {"Model": "LightGCN", "Ranker": "Popularity"}
 
 
 def digest(text: str) -> str:
@@ -117,6 +119,17 @@ def changed(config: Config, values: Mapping[str, Any]) -> Config:
         *groups, name = key.split(".")
         reduce(lambda part, group: part.setdefault(group, {}), groups, config)[name] = value
     return config
+
+
+def nearest_built_in(kind: type) -> str:
+    """The name in conf/model of this class, or of the nearest one that it extends."""
+    files = sorted(CONF.glob("model/*.yaml"))  # `buir` comes before `buir_id`.
+    targets = {file.stem: yaml.safe_load(file.read_bytes()).get("_target_") for file in files}
+    for base in (each for each in kind.__mro__ if each.__module__.startswith("graphcf.")):
+        target = f"graphcf.models.{_STAND_INS.get(base.__name__, base.__name__)}"
+        if name := next((name for name in targets if targets[name] == target), None):
+            return name
+    raise UserError(f"{kind.__name__} must extend graphcf.models.Model or TrainingFree.")
 
 
 def _model_label(config: Config, asked: Asked) -> str:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from lightning_fabric.utilities.distributed import _destroy_dist_connection
 
 from graphcf import terminal
 from graphcf.errors import UserError
-from graphcf.experiment.build import build, recipe
+from graphcf.experiment.build import build, logger_for, recipe
 from graphcf.experiment.stored import ancestor, code_of, revived
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
@@ -48,13 +49,7 @@ def run_job(config: Config, folder: RunFolder, is_named: bool = False, **sources
 
 
 def _run_here(config: Config, folder: RunFolder, sources: dict[str, Any]) -> None:
-    def make_logger() -> Any:
-        if not config["logger"]:
-            return None
-        logger = build(config["logger"], "logger", save_dir=str(folder))
-        logger.log_hyperparams(config)
-        return logger
-
+    make_logger = partial(logger_for, config, folder.path)
     if not Ranks.is_first():
         logging.getLogger("graphcf").setLevel(logging.ERROR)
     data = build(config["data"], "data", **sources)

@@ -16,7 +16,7 @@ from torch import nn
 
 from graphcf.blend import Members
 from graphcf.errors import UserError
-from graphcf.experiment.build import find_target
+from graphcf.experiment.build import find_target, target_of
 from graphcf.runs.code import Sources, fingerprint, own_sources
 from graphcf.runs.folder import RunFolder
 from graphcf.runs.migration import Config
@@ -104,7 +104,7 @@ def _with_defaults(part: Config, key: str) -> Config:
             make = setting.default_factory
             value = setting.default if make is dataclasses.MISSING else make()
             if _is_plain(value):
-                defaults[setting.name] = _described(value)
+                defaults[setting.name] = described(value)
     inner = {k: _with_defaults(v, f"{key}.{k}") for k, v in part.items() if isinstance(v, dict)}
     return part | inner | defaults
 
@@ -115,8 +115,10 @@ def _is_plain(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
-def _described(value: Any) -> Any:
+def described(value: Any) -> Any:
+    """The config that builds an object like this one."""
     if not isinstance(value, Configurable):
         return value
-    settings = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}  # type: ignore[arg-type]
-    return {"_target_": f"{type(value).__module__}.{type(value).__name__}"} | settings
+    names = (each.name for each in dataclasses.fields(value))  # type: ignore[arg-type]
+    settings = {name: described(getattr(value, name)) for name in names}
+    return {"_target_": target_of(type(value))} | settings

@@ -54,6 +54,6 @@ class Summary(Callback):
         jobs = [RunFolder(folder / file.read_text()) for file in roll]
         if show_jobs(folder, jobs):
             out = folder / "report" if options.write else None
-            compare([folder], options.baseline, out, list(options.metrics))
+            compare([folder], options.baseline, out, list(options.metrics), ours=options.ours)
         if failed := sum(failure(job) is not None for job in jobs):
             sys.exit(f"Error: {failed} of {len(jobs)} jobs failed. Run it again to retry them.")

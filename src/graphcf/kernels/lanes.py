@@ -231,6 +231,11 @@ def exp2(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
 
 
+@_instruction(lanes)
+def if_positive(builder: Any, x: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, _constant(0)), then, otherwise)
+
+
 @_instruction(types.float32)
 def add_up(builder: Any, vector: Any) -> Any:
     width = LANES
@@ -255,3 +260,4 @@ def _define_operator(symbol: Callable, name: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

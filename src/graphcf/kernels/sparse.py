@@ -71,6 +71,7 @@ def spread(
 def product(
     starts: NDArray,
     columns: NDArray,
+    by_row: NDArray,
     values: NDArray,
     x: NDArray,
     add: NDArray,
@@ -80,6 +81,7 @@ def product(
     out: NDArray,
     threads: int,
 ) -> None:
+    """With scales `by_row`, the `values` are by column and not by entry."""
     last, block = len(columns) - 1, 1 + len(out) // (_TURNS * threads)
     for thread in prange(threads):
         # Taking turns keeps all threads on one side of the graph, and so on one half of x.
@@ -89,17 +91,26 @@ def product(
                     if len(wanted) and not wanted[row]:
                         store(out, row, start, splat(0.0))
                         continue
-                    total = load(add, row, start) if len(add) else splat(0.0)
+                    total = splat(0.0)
+                    entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
                     if len(nonzero):
-                        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                        for entry in entries:
                             coming = columns[np.uint64(min(entry + _AHEAD, last))]
                             prefetch(x, coming * nonzero[np.uint32(coming)], start)
+                            column = np.uint64(np.uint32(columns[entry]))
                             # Row 0 stands in, at weight 0, for rows of zeros: no branch to miss.
-                            live = nonzero[np.uint32(columns[entry])]
+                            live, value = nonzero[column], values[column if len(by_row) else entry]
                             vector = load(x, columns[entry] * live, start)
-                            total = add_scaled(total, values[entry] * np.float32(live), vector)
+                            total = add_scaled(total, value * np.float32(live), vector)
+                    elif len(by_row):
+                        for entry in entries:
+                            prefetch(x, columns[np.uint64(min(entry + _AHEAD, last))], start)
+                            value = values[np.uint32(columns[entry])]
+                            total = add_scaled(total, value, load(x, columns[entry], start))
                     else:
                         total = _add_row(total, starts, columns, values, x, row, start)
+                    added = load(add, row, start) if len(add) else splat(0.0)
+                    total = add_scaled(added, by_row[row] if len(by_row) else np.float32(1), total)
                     store(out, row, start, total * splat(scale))
 
 
@@ -201,15 +212,14 @@ def drop(values: NDArray, ids: NDArray, seed: int, share: float, out: NDArray) -
 
 @kernel(parallel=True)
 def lacking(
-    starts: NDArray, empty: NDArray, users: NDArray, draws: NDArray, out: NDArray, items: int
+    starts: NDArray, columns: NDArray, users: NDArray, places: NDArray, out: NDArray
 ) -> None:
     for index in prange(len(out)):
-        user = users[index]
-        first, count = starts[user], starts[user + 1] - starts[user]
-        place = np.int64(np.uint64(draws[index]) % np.uint64(items - count))
-        number, edge = np.int64(user) * items - first + place, np.int64(first)
+        first, place = starts[users[index]], places[index]
+        low, count = 0, starts[users[index] + 1] - first
         # Bisection without a branch to miss.
         while count > 1:
-            edge += count // 2 * (empty[np.uint64(edge + count // 2 - 1)] <= number)
+            middle = low + count // 2 - 1
+            low += count // 2 * (columns[np.uint64(first + middle)] - middle <= place)
             count -= count // 2
-        out[index] = place + edge - first + (count > 0 and empty[np.uint64(edge)] <= number)
+        out[index] = place + low + (count > 0 and columns[np.uint64(first + low)] - low <= place)

@@ -18,7 +18,7 @@ from graphcf.nn import Encoder, Graph
 from graphcf.nn.support import Supports, supported
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Scorer
-from graphcf.settings import Configurable, Positive, Share, Weight
+from graphcf.settings import Configurable, Count, Positive, Share, Weight
 
 # The graph's indices, values and weights take 64 bytes, and drawing an epoch as much again.
 _BYTES_PER_PAIR = 130
@@ -100,6 +100,7 @@ class Model(Ranker):
     l2_weight: Weight | None = None
     l2_factor: Weight = 1.0
     weight_decay: Weight = 0.0
+    negatives: Count = 1
 
     def build(self, graph: Graph) -> None:
         super().build(graph)
@@ -114,7 +115,7 @@ class Model(Ranker):
         return min(at_depth_3 * (4 / (self.encoder.depth + 1)) ** 2, 4e-2)
 
     def draw_negatives(self, users: Tensor) -> Tensor:
-        """An item node for each user node. It is asked once an epoch, for all of its triples."""
+        """An item node for each user node. A class that overrides it gets no shared negatives."""
         return self.graph.negatives(users)
 
     def total(self, **terms: Tensor) -> Tensor:

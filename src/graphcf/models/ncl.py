@@ -43,7 +43,7 @@ class NCL(QuickModel):
     prototype_item_weight: Weight = 1.0
     prototypes: Count | None = None
     kmeans_rounds: Whole = 1
-    warm_up_epochs: Whole = 10
+    warm_up_epochs: Whole | None = None
 
     def check(self) -> None:
         if self.structural_layer % 2:
@@ -64,7 +64,9 @@ class NCL(QuickModel):
     @torch.no_grad()
     def on_train_epoch_start(self) -> None:
         """The E-step. Rank 0's result holds for all, since a GPU's sums vary in their last bits."""
-        self.warm = bool(self.prototype_weight) and self.current_epoch >= self.warm_up_epochs
+        half = (self.trainer.max_epochs or 0) // 2
+        first = half if self.warm_up_epochs is None else self.warm_up_epochs
+        self.warm = bool(self.prototype_weight) and self.current_epoch >= first
         if self.warm:
             sides = self.graph.sides(self.encoder.layer_zero())
             found = map(kmeans, sides, self.counts, [self.kmeans_rounds] * 2, strict=True)

@@ -1,11 +1,19 @@
 """A step's BPR triples."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from graphcf.nn.graph import Graph
 from graphcf.ranks import Ranks
+
+
+class SharedNegatives(NamedTuple):
+    """`bpr` compares each pair with `size` of the graph's items, in place of its one negative."""
+
+    graph: Graph
+    size: int
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class Batch:
 
     rows: Tensor
     ranks: Ranks = field(default_factory=Ranks)
+    shared: SharedNegatives | None = None
 
     @property
     def users(self) -> Tensor:
@@ -38,7 +47,7 @@ class Batch:
     @property
     def whole(self) -> Batch:
         """All ranks' rows, for terms that compare rows with each other."""
-        return Batch(self.rows)
+        return replace(self, ranks=Ranks())
 
     def share(self, values: Tensor) -> Tensor:
         """This rank's part of something that all ranks hold."""

@@ -45,7 +45,7 @@ class Keys(NamedTuple):
     @classmethod
     def draw(cls, graph: Graph, side: range, count: int | None) -> Keys:
         """`count` nodes, or all if it is None or the side has no more. All ranks draw the same."""
-        ends, device = (side.start, side.stop), graph.left.device
+        ends, device = (side.start, side.stop), graph.device
         if count is None or count >= len(side):
             return cls(side, torch.arange(*ends, dtype=torch.int32, device=device))
         return cls(side, torch.randint(*ends, (count,), dtype=torch.int32, device=device))

@@ -79,22 +79,29 @@ class Encoder(Configurable, nn.Module):
         if self.start == "spectral" and self.init != "xavier":
             spectral_start(graph, self.table.data, self.degree_power, self.value_power)
         self._cut = _THRESHOLDS[self.reliability] if self.threshold is None else self.threshold
-        kept = torch.ones_like(graph.propensities)
+        # One weight stands for all edges until something tells them apart.
+        kept = scoring = torch.ones(1, device=graph.device)
         if self.denoising != "none" and self.reliability == "held_out":
-            reliability = held_out_reliability(graph.train_matrix, ops.arrays_on(kept.device))
-            kept = self._denoise(kept.new_tensor(reliability))
-        power = {"none": 0, "propensity": 1, "inverse_propensity": -1}[self.weighting]
-        scoring = kept * graph.propensities**power
-        training = scoring if self.weight_in_training else kept
+            reliability = held_out_reliability(graph.train_matrix, ops.arrays_on(graph.device))
+            kept = scoring = self._denoise(kept.new_tensor(reliability))
+        if self.weighting != "none":
+            scoring = kept * graph.propensities ** (1 if self.weighting == "propensity" else -1)
         self.scoring_weights = nn.Buffer(scoring, persistent=False)
+        training = scoring if self.weight_in_training else kept
         self.training_weights = nn.Buffer(training, persistent=False)
-        _, values, transposed = self.normalised(training)
-        self.values = nn.Buffer(values, persistent=False)
-        self.transposed = nn.Buffer(transposed, persistent=False)
+        _, (by_row, by_column), _ = self.normalised(None)
+        self.scales = nn.Buffer(torch.stack([by_row, by_column]), persistent=False)
         if self.inputs != "table":
             # Over the mean degree, sums train at the rate and from the start that suit a table.
             scale = graph.nodes / (2 * graph.edges) if self.inputs == "structural" else 1
-            self.summing = nn.Buffer(torch.full_like(values, scale), persistent=False)
+            summing = torch.stack([torch.full_like(by_row, scale), torch.ones_like(by_row)])
+            self.summing = nn.Buffer(summing, persistent=False)
+
+    @ops.lazy_buffer
+    def entries(self) -> Tensor:
+        """The values of P in training, and those of its transpose."""
+        _, *values = self.normalised(self.training_weights.expand(self.graph.edges))
+        return torch.stack(values)  # type: ignore[arg-type]
 
     def forward(
         self,
@@ -112,10 +119,12 @@ class Encoder(Configurable, nn.Module):
         """
         x = self.layer_zero(table)
         weights = self.edge_weights(x)
-        if weights is self.training_weights:
-            adjacency = ops.Adjacency(self.graph, self.values, self.transposed)
-        else:
+        if weights.data_ptr() != self.training_weights.data_ptr():
             adjacency = self.normalised(weights)
+        elif len(self.training_weights) > 1 or dropout is not None:
+            adjacency = ops.Adjacency(self.graph, *self.entries)
+        else:
+            adjacency = ops.Adjacency.scaled(self.graph, *self.scales)
         if dropout is not None:
             adjacency = ops.dropout(adjacency, dropout)
         if noise:
@@ -125,11 +134,7 @@ class Encoder(Configurable, nn.Module):
             first, *rest = layers[self.skip_inputs :]
             output, tapped = sum(rest, first) / (1 + len(rest)), layers[tap]
         else:
-            # A large batch touches most nodes, and a mask would only cost time.
-            is_small = (
-                self.sparing and batch is not None and batch.rows.shape[1] < self.graph.nodes // 4
-            )
-            rows = self.graph.mask(*batch.rows[:3]) if batch and is_small and self.depth else None
+            rows = self._touched(batch) if batch and self.sparing and self.depth else None
             output, tapped = self.propagate(adjacency, x, rows, tap)
         return Encoding(output, {tap: tapped, 0: x}, weights)
 
@@ -138,16 +143,19 @@ class Encoder(Configurable, nn.Module):
         table = self.columns.table(self.table if table is None else table)
         if self.inputs == "table":
             return table
-        return ops.spmm(ops.Adjacency(self.graph, self.summing, self.summing), table)
+        return ops.spmm(ops.Adjacency.scaled(self.graph, *self.summing), table)
 
     def edge_weights(self, x: Tensor) -> Tensor:
         """A weight for each edge, before normalising. `x` is layer 0, as (nodes, width)."""
         weights: Tensor = self.training_weights if self.training else self.scoring_weights
+        weights = weights.expand(self.graph.edges)
         if self.denoising == "none" or self.reliability != "cosine":
             return weights
         return weights * self._denoise(cosine_reliability(x, self.graph.left, self.graph.right))
 
-    def normalised(self, weights: Tensor, pattern: ops.Pattern | None = None) -> ops.Adjacency:
+    def normalised(
+        self, weights: Tensor | None, pattern: ops.Pattern | None = None
+    ) -> ops.Adjacency:
         """P for these edge weights, on the graph or on another pattern."""
         pattern = self.graph if pattern is None else pattern
         return ops.normalised(pattern, weights, self.normalisation == "symmetric")
@@ -160,6 +168,11 @@ class Encoder(Configurable, nn.Module):
             first = ops.spmm(adjacency, x)
             return ops.propagate(adjacency, first, self.depth - 1, rows, max(tap - 1, 0))
         return ops.propagate(adjacency, x, self.depth, rows, tap)
+
+    def _touched(self, batch: Batch) -> Tensor | None:
+        """Shared negatives or a large batch touch most nodes, and a mask would only cost time."""
+        is_small = batch.shared is None and batch.rows.shape[1] < self.graph.nodes // 4
+        return self.graph.mask(*batch.rows[:3]) if is_small else None
 
     def _denoise(self, reliability: Tensor) -> Tensor:
         return denoised(reliability, self._cut, soft=self.denoising == "soft")

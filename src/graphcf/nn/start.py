@@ -20,9 +20,7 @@ def spectral_start(graph: Graph, table: Tensor, degree_power: float, value_power
     past the graph's rank keep the table's random values.
     """
     matrix, seed = degree_scaled(graph.train_matrix, damping=_DAMPING), torch.randint(2**31, ())
-    found = top_singular(
-        matrix, table.shape[1], _ROUNDS, int(seed), ops.arrays_on(graph.left.device)
-    )
+    found = top_singular(matrix, table.shape[1], _ROUNDS, int(seed), ops.arrays_on(graph.device))
     left, values, right = map(torch.from_numpy, found)
     sides = zip(graph.sides(table), graph.sides(graph.degrees.cpu()), (left, right), strict=True)
     for side, degrees, vectors in sides:

@@ -6,6 +6,7 @@ from graphcf.ops.functions import (
     dropout,
     edge_dot,
     gather,
+    group_bpr,
     lacking,
     logsumexp_dot,
     nearest,
@@ -17,17 +18,20 @@ from graphcf.ops.functions import (
     topk,
     unit,
 )
-from graphcf.ops.pattern import Adjacency, Pattern
+from graphcf.ops.pattern import Adjacency, Pattern, by_entry, lazy_buffer
 
 __all__ = [
     "Adjacency",
     "Columns",
     "Pattern",
     "arrays_on",
+    "by_entry",
     "dropout",
     "edge_dot",
     "gather",
+    "group_bpr",
     "lacking",
+    "lazy_buffer",
     "logsumexp_dot",
     "nearest",
     "normalised",

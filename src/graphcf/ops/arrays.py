@@ -94,7 +94,7 @@ class _Sparse:
 
     def __init__(self, matrix: csr_array, arrays: DeviceArrays) -> None:
         self.nodes, self.values = matrix.shape[0], arrays.put(matrix.data).float()
-        self.starts, self.columns = arrays.indices(matrix)
+        self.starts, self.columns = arrays.put(matrix.indptr).long(), arrays.indices(matrix)[1]
 
     def times(self, x: Tensor) -> Tensor:
         return backend(x).product(self, self.values, x.contiguous())

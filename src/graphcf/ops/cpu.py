@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from graphcf.kernels import dense, ranking, sparse
+from graphcf.kernels import bpr, dense, ranking, sparse
 from graphcf.kernels.lanes import HAS_BFLOAT16
-from graphcf.ops.pattern import Pattern
+from graphcf.ops.pattern import Pattern, Scales, Values, places_of
 
 _CACHED_CELLS = 2**19
 
@@ -42,7 +42,7 @@ def _flags(mask: Tensor | None) -> NDArray:
 
 def product(
     pattern: Pattern,
-    values: Tensor,
+    values: Values,
     x: Tensor,
     add: Tensor | None = None,
     scale: float = 1.0,
@@ -51,8 +51,9 @@ def product(
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
     out = x.new_empty(pattern.nodes, x.shape[1], dtype=dtype)
-    added = values.new_empty(0, 0) if add is None else add
-    inputs = _arrays(pattern.starts, pattern.columns, values, x, added)
+    by_row, rest = values if isinstance(values, Scales) else (values[:0], values)
+    added = rest.new_empty(0, 0) if add is None else add
+    inputs = _arrays(pattern.starts, pattern.columns, by_row, rest, x, added)
     sparse.product(*inputs, scale, _flags(wanted), _flags(nonzero), *_arrays(out), _threads())
     return out
 
@@ -62,7 +63,7 @@ def training_products(x: Tensor) -> tuple[Callable[..., Tensor], Callable[..., T
     if x.numel() <= _CACHED_CELLS:
         return product, product
 
-    def rounded(pattern: Pattern, values: Tensor, x: Tensor, *rest: Any, **options: Any) -> Tensor:
+    def rounded(pattern: Pattern, values: Values, x: Tensor, *rest: Any, **options: Any) -> Tensor:
         return product(pattern, values, x.bfloat16(), *rest, **options)
 
     return partial(rounded, dtype=torch.bfloat16), rounded
@@ -102,11 +103,27 @@ def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
     return out
 
 
-def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
+def lacking(pattern: Pattern, users: Tensor, places: Tensor) -> Tensor:
     _threads()
     out = torch.empty_like(users)
-    sparse.lacking(*_arrays(pattern.starts, empty, users, draws, out), items)
+    sparse.lacking(*_arrays(pattern.starts, pattern.columns, users, places, out))
     return out
+
+
+def group_bpr(
+    pattern: Pattern,
+    users: Tensor,
+    negatives: Tensor,
+    scores: Tensor,
+    rows: Tensor,
+    positives: Tensor,
+    weights: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    _threads()
+    results = torch.empty_like(positives), torch.empty_like(scores), torch.empty_like(positives)
+    graph = pattern.starts, pattern.columns, users, places_of(negatives, pattern.nodes)
+    bpr.group_bpr(*_arrays(*graph, scores, rows, positives, weights, *results))
+    return results
 
 
 def perturb(x: Tensor, size: float, first: int, width: int) -> Tensor:

@@ -10,7 +10,7 @@ from torch.autograd import Function
 
 from graphcf.ops.backends import backend
 from graphcf.ops.columns import Columns, whole
-from graphcf.ops.pattern import Adjacency, Pattern
+from graphcf.ops.pattern import Adjacency, Pattern, Values, by_entry
 
 # Up to here exp(scale * cosine) fits float32 unshifted, and bfloat16 logits are close enough.
 _MAX_UNSHIFTED_SCALE = 50
@@ -53,6 +53,31 @@ def gather(x: Tensor, rows: Tensor) -> Tensor:
     return whole(columns.table(_Gather.apply(x, _index(rows))))
 
 
+def group_bpr(
+    x: Tensor,
+    pattern: Pattern,
+    users: Tensor,
+    negatives: Tensor,
+    rows: Tensor,
+    positives: Tensor,
+    weights: Tensor,
+) -> Tensor:
+    """The sum over pairs b of `weights[b]` x the mean of softplus(x_u . x_j - `positives[b]`).
+
+    u is number `rows[b]` of the flattened `users` (G, m). j runs over the distinct `negatives`
+    (G, n) of u's group, except those that the pattern joins to u.
+    """
+    (columns, x), groups = Columns.of(x), (_index(users), _index(negatives))
+    found = _Gather.apply(x, torch.cat([each.flatten() for each in groups]))
+    queries, keys = (
+        each.unflatten(0, (len(users), -1))
+        for each in found.split([users.numel(), negatives.numel()])
+    )
+    scores = columns.summed(torch.bmm(queries, keys.mT)).flatten(0, 1)
+    pairs = _index(rows), positives.contiguous(), weights.contiguous()
+    return _GroupBpr.apply(pattern, *groups, scores, *pairs)
+
+
 def unit(x: Tensor) -> Tensor:
     """Each row over its length, in one pass each way."""
     columns, own = Columns.of(x)
@@ -74,14 +99,18 @@ def logsumexp_dot(anchors: Tensor, keys: Tensor, scale: float) -> Tensor:
     return _LogSumExpDot.apply(anchors.contiguous(), keys.contiguous(), float(scale))
 
 
-def normalised(pattern: Pattern, weights: Tensor, symmetric: bool) -> Adjacency:
-    """D^-1/2 W D^-1/2, or else D^-1 W, from a weight for each edge."""
-    return Adjacency(pattern, *_Normalise.apply(weights.contiguous(), pattern, symmetric))
+def normalised(pattern: Pattern, weights: Tensor | None, symmetric: bool) -> Adjacency:
+    """D^-1/2 W D^-1/2, or else D^-1 W, from a weight for each edge. None is 1 for each."""
+    if weights is not None:
+        return Adjacency(pattern, *_Normalise.apply(weights.contiguous(), pattern, symmetric))
+    factors = pattern.degrees.clamp(min=1) ** (-0.5 if symmetric else -1.0)
+    return Adjacency.scaled(pattern, factors, factors if symmetric else torch.ones_like(factors))
 
 
 def dropout(adjacency: Adjacency, share: Tensor) -> Adjacency:
     """Drop each directed entry with probability `share`, and scale the rest by 1 / (1 - share)."""
-    pattern, values, transposed = adjacency
+    pattern = adjacency.pattern
+    values, transposed = (by_entry(pattern, each) for each in adjacency[1:])
     seed = torch.randint(2**31 - 1, (), dtype=torch.int32, device=values.device)
     drop = backend(values).drop
     if _is_learned(values):
@@ -100,9 +129,9 @@ def perturb(x: Tensor, size: float) -> Tensor:
     return columns.table(_Perturb.apply(x, float(size), columns))
 
 
-def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
+def lacking(pattern: Pattern, users: Tensor, places: Tensor) -> Tensor:
     """See `ops.reference.lacking`."""
-    return backend(users).lacking(pattern, empty, items, _index(users), draws)
+    return backend(users).lacking(pattern, _index(users), _index(places))
 
 
 def nearest(points: Tensor, centres: Tensor) -> Tensor:
@@ -138,8 +167,8 @@ def _index(rows: Tensor) -> Tensor:
     return rows.int().contiguous()
 
 
-def _is_learned(values: Tensor) -> bool:
-    return values.requires_grad and torch.is_grad_enabled()
+def _is_learned(values: Values) -> bool:
+    return isinstance(values, Tensor) and values.requires_grad and torch.is_grad_enabled()
 
 
 class _Normalise(Function):
@@ -164,7 +193,7 @@ class _Normalise(Function):
 class _Product(Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, values: Tensor, adjacency: Adjacency, product: Callable
+        ctx: Any, x: Tensor, values: Values, adjacency: Adjacency, product: Callable
     ) -> Tensor:
         ctx.pattern, ctx.transposed, ctx.product = adjacency.pattern, adjacency.transposed, product
         if ctx.needs_input_grad[1]:
@@ -177,7 +206,7 @@ class _Product(Function):
         if ctx.needs_input_grad[0]:
             x_grad = ctx.product(pattern, ctx.transposed, grad)
         if ctx.needs_input_grad[1]:
-            rows, x = pattern.rows(), ctx.saved_tensors[0]
+            rows, x = pattern.rows, ctx.saved_tensors[0]
             values_grad = backend(x).edge_dot(grad, rows, pattern.columns, x)
         return x_grad, values_grad, None, None
 
@@ -249,6 +278,19 @@ class _Gather(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         return sum_by(grad, ctx.saved_tensors[0], ctx.count), None
+
+
+class _GroupBpr(Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, *tensors: Tensor) -> Tensor:
+        losses, *slopes = backend(tensors[0]).group_bpr(pattern, *tensors)
+        ctx.save_for_backward(losses, *slopes)
+        return (losses * tensors[-1]).sum()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        by_weight, by_score, by_positive = (grad * each for each in ctx.saved_tensors)
+        return None, None, None, by_score, None, by_positive, by_weight
 
 
 class _Unit(Function):

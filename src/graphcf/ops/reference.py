@@ -1,13 +1,14 @@
 """The primitives in plain torch. They define what the CPU and CUDA versions must compute.
 
-Matrices are contiguous float32 and indices contiguous int32. Nothing here tracks gradients.
+Matrices are contiguous float32 and indices contiguous int32, except a pattern's int64 `starts`.
+Nothing here tracks gradients.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphcf.ops.pattern import Pattern
+from graphcf.ops.pattern import Pattern, Scales, Values
 
 _BLOCK_CELLS = 2**24
 
@@ -18,7 +19,7 @@ def _block_rows(width: int) -> int:
 
 def product(
     pattern: Pattern,
-    values: Tensor,
+    values: Values,
     x: Tensor,
     add: Tensor | None = None,
     scale: float = 1.0,
@@ -29,9 +30,12 @@ def product(
 
     `nonzero` promises that all other rows of x are zero. Both are boolean, by node.
     """
-    out = F.embedding_bag(
-        pattern.columns, x, pattern.starts[:-1], mode="sum", per_sample_weights=values
-    )
+    entries, starts = pattern.columns, pattern.starts[:-1]
+    if isinstance(values, Scales):
+        out = F.embedding_bag(entries, x * values.by_column[:, None], starts, mode="sum")
+        out *= values.by_row[:, None]
+    else:
+        out = F.embedding_bag(entries, x, starts, mode="sum", per_sample_weights=values)
     if add is not None:
         out += add
     return out.mul_(scale if wanted is None else scale * wanted[:, None])
@@ -95,15 +99,43 @@ def drop(values: Tensor, ids: Tensor, seed: Tensor, share: Tensor) -> Tensor:
     return values * (mixed >= (share * 2**31).int()) / (1 - share)
 
 
-def lacking(pattern: Pattern, empty: Tensor, items: int, users: Tensor, draws: Tensor) -> Tensor:
-    """For each user, item number `draw % n` among the n that they lack.
+def lacking(pattern: Pattern, users: Tensor, places: Tensor) -> Tensor:
+    """For each user, the node at this place, from 0, among all nodes that are no neighbour.
 
-    `empty[e]` counts the empty cells of the users x items matrix before edge e.
+    A row's columns must be sorted. `column - k` nodes before its k-th are no neighbours.
     """
-    before = pattern.starts[users]
-    row = users.long() * items
-    numbers = row - before + draws % (items - (pattern.starts[users + 1] - before))
-    return (numbers + torch.searchsorted(empty, numbers, right=True) - row).int()
+    first = pattern.starts[users]
+    low, high = torch.zeros_like(first), pattern.starts[users + 1] - first
+    for _ in range(pattern.nodes.bit_length()):
+        middle = (low + high) // 2
+        column = pattern.columns[(first + middle).clamp(max=len(pattern.columns) - 1)]
+        is_before = (middle < high) & (column - middle <= places)
+        low, high = torch.where(is_before, middle + 1, low), torch.where(is_before, high, middle)
+    return (places + low).int()
+
+
+def group_bpr(
+    pattern: Pattern,
+    users: Tensor,
+    negatives: Tensor,
+    scores: Tensor,
+    rows: Tensor,
+    positives: Tensor,
+    weights: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each pair's mean of softplus(score - positive), over the negatives that its user lacks.
+
+    G groups of `users` (G, m) have `scores` (G m, n) for their group's `negatives` (G, n), which
+    are all distinct. Pair b has `positives[b]` and the scores of row `rows[b]`. Also returns the
+    slopes of `weights @ losses` by the scores and by the positives.
+    """
+    cells = users[:, :, None].long() * pattern.nodes + negatives[:, None]
+    is_open = ~torch.isin(cells, pattern.left.long() * pattern.nodes + pattern.right).flatten(0, 1)
+    shares = (is_open.to(scores.dtype) / is_open.sum(dim=1, keepdim=True).clamp(min=1))[rows]
+    margins = scores[rows] - positives[:, None]
+    slopes = weights[:, None] * shares * margins.sigmoid()
+    losses = (shares * F.softplus(margins)).sum(dim=1)
+    return losses, torch.zeros_like(scores).index_add_(0, rows, slopes), -slopes.sum(dim=1)
 
 
 def perturb(x: Tensor, size: float, first: int, width: int) -> Tensor:

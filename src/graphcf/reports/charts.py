@@ -56,17 +56,15 @@ def _learning(split: Leaderboard, columns: list[str]) -> Chart | None:
         series = []
         for row in split.rows:
             curves = [run.curve(column) for run in row.runs]
-            if epochs := sorted(set(curves[0]).intersection(*curves)):
-                series.append(
-                    _series(row, epochs, [[c[epoch] for epoch in epochs] for c in curves])
-                )
+            if steps := sorted(set(curves[0]).intersection(*curves)):
+                series.append(_series(row, steps, [[c[step] for step in steps] for c in curves]))
         if any(each.x[-1] > 0 for each in series):
             y_label = column.replace("valid/", "Validation ").replace("train/", "Training ")
             caption = (
-                "Learning curves, over the epochs that all of a row's seeds reached. "
+                "Learning curves, over the steps that all of a row's seeds reached. "
                 "A model that needs no training is a level line."
             )
-            return Chart("learning", "curves", "Epoch", y_label, caption, series)
+            return Chart("learning", "curves", "Step", y_label, caption, series)
     return None
 
 

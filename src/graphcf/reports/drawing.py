@@ -89,7 +89,9 @@ def draw_spreads(spreads: list[Spread]) -> Figure:
     for place, each in enumerate(spreads, 1):
         axes = figure.add_subplot(down, across, place)
         axes.imshow(each.density**0.5, "Blues", vmin=0, vmax=darkest**0.5, origin="lower")
-        axes.set_title(f"{textwrap.fill(each.label, 24)}\nuniformity {each.uniformity:.2f}", size=8)
+        lines = textwrap.wrap(each.label, 24, break_long_words=False, break_on_hyphens=False)
+        size = 8 * 24 / max(24, *map(len, lines))
+        axes.set_title("\n".join([*lines, f"uniformity {each.uniformity:.2f}"]), size=size)
         axes.set_axis_off()
     return figure
 

@@ -33,6 +33,9 @@ class Row:
     def model(self) -> str:
         return self.runs[0].model
 
+    def is_called(self, name: str) -> bool:
+        return name in (self.model, self.label, self.name)
+
     @property
     def settings(self) -> Settings:
         return self.runs[0].settings

@@ -8,6 +8,7 @@ from graphcf.runs.identity import Settings
 # In the order of a table: the baselines, then the four methods. Any other model comes last.
 PROPER_NAMES = {
     **{"popularity": "Popularity", "bpr_mf": "BPR-MF", "ease": "EASE", "gf_cf": "GF-CF"},
+    **{"ials": "iALS", "itemknn": "ItemKNN", "multvae": "MultVAE", "ngcf": "NGCF"},
     **{"chebycf": "ChebyCF", "lightgcn": "LightGCN", "sgl": "SGL", "simgcl": "SimGCL"},
     **{"xsimgcl": "XSimGCL", "directau": "DirectAU", "softmax": "Sampled softmax"},
     **{"buir_id": "BUIR-ID", "buir": "BUIR-NB", "navip": "Navip", "rgcf": "RGCF", "ncl": "NCL"},

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from graphcf.reports.grouping import Row, Score, gather
-from graphcf.reports.table import SIGNIFICANCE, Entry, ScoreTable, direction
+from graphcf.reports.grouping import Row, Score
+from graphcf.reports.recipes import caveats
+from graphcf.reports.table import SIGNIFICANCE, Entry, ScoreTable, Verdict, direction
 
 LEAD = "Best over next"
 
@@ -30,15 +31,31 @@ def grid(table: ScoreTable, metrics: Sequence[str], p_values: bool = True) -> li
             line += _metric_cells(table, row, table.columns[metric].get(row))[: 1 + len(compared)]
         lines.append([*line, Cell(_duration(row.train_seconds))])
     if len(table.split.rows) > 1:
-        lines.append([Cell(LEAD), Cell("")])
+        lines.append([Cell(lead_label(table)), Cell("")])
         for metric in metrics:
-            lead = next((each.lead for each in table.columns[metric].values() if each.best), None)
-            lines[-1] += [
-                Cell("" if lead is None else f"{lead:+z.1%}"),
-                *[Cell("")] * len(compared),
-            ]
+            lead, p = lead_cells(table, metric)
+            lines[-1] += [lead, Cell(""), p][: 1 + len(compared)]
         lines[-1].append(Cell(""))
     return lines
+
+
+def lead_label(table: ScoreTable) -> str:
+    return f"{table.ours.name} over best other" if table.ours else LEAD
+
+
+def lead_cells(table: ScoreTable, metric: str) -> tuple[Cell, Cell]:
+    """Our row's gain over the best other and its p, or else the best row's gain."""
+    column, duel = table.columns[metric], table.duels.get(metric)
+    best = next((each for each in column.values() if each.best), None)
+    entry = column.get(table.ours) if table.ours else best
+    mark, p = _marks(duel.verdict if duel else None)
+    return Cell("" if entry is None or entry.lead is None else f"{entry.lead:+z.1%}{mark}"), Cell(p)
+
+
+def score_cell(table: ScoreTable, entry: Entry | None) -> Cell:
+    if entry is None:
+        return Cell("n/a")
+    return Cell(_score(entry.score), entry.best and len(table.split.rows) > 1, entry.second)
 
 
 def column_widths(lines: list[list[Cell]]) -> list[int]:
@@ -52,16 +69,18 @@ def in_blocks(table: ScoreTable, size: int) -> list[list[str]]:
 
 
 def _metric_cells(table: ScoreTable, row: Row, entry: Entry | None) -> list[Cell]:
-    if entry is None:
-        return [Cell("n/a"), Cell(""), Cell("")]
-    gain = "" if entry.gain is None else f"{entry.gain:+z.1%}"
-    p = ""
-    if verdict := entry.verdict:
-        p = "<0.001" if verdict.corrected_p < 0.001 else f"{verdict.corrected_p:.3f}"
-        if verdict.significant:
-            gain += "*" if verdict.better else "†"
-    score = Cell(_score(entry.score), entry.best and len(table.split.rows) > 1, entry.second)
-    return [score, Cell("baseline" if row is table.baseline else gain), Cell(p)]
+    mark, p = _marks(entry.verdict if entry else None)
+    gain = "" if entry is None or entry.gain is None else f"{entry.gain:+z.1%}"
+    gain = "baseline" if entry and row is table.baseline else gain + mark
+    return [score_cell(table, entry), Cell(gain), Cell(p)]
+
+
+def _marks(verdict: Verdict | None) -> tuple[str, str]:
+    """The sign of a significant difference, and p."""
+    if verdict is None:
+        return "", ""
+    p = "<0.001" if verdict.corrected_p < 0.001 else f"{verdict.corrected_p:.3f}"
+    return ("*" if verdict.better else "†") * verdict.significant, p
 
 
 def _score(score: Score) -> str:
@@ -97,8 +116,8 @@ def notes(table: ScoreTable) -> list[str]:
         sentences += ["The best is bold, and the second underlined.", _winners(table)]
         sentences.append(table.baseline_note)
     if table.baseline is not None:
-        sentences += _pairings(table)
-    return [sentence for sentence in sentences if sentence]
+        sentences += _tests(table)
+    return [sentence for sentence in sentences + caveats(rows) if sentence]
 
 
 def _winners(table: ScoreTable) -> str:
@@ -109,33 +128,24 @@ def _winners(table: ScoreTable) -> str:
     )
 
 
-def _pairings(table: ScoreTable) -> list[str]:
+def name_of_test(table: ScoreTable) -> str:
+    marks = f"* better, † worse, at p < {SIGNIFICANCE}"
+    return f"Two-sided t-tests, paired by {table.pairing.removesuffix('s')}: {marks}."
+
+
+def _tests(table: ScoreTable) -> list[str]:
+    others = [
+        (row, entry)
+        for column in table.columns.values()
+        for row, entry in column.items()
+        if table.baseline not in (row, None)
+    ]
     sentences = []
-    if any(entry.verdict for column in table.columns.values() for entry in column.values()):
-        sentences.append(
-            "Two-sided paired t-tests against the baseline, with Holm's correction within each "
-            f"metric: * better, † worse, at p < {SIGNIFICANCE}."
-        )
-    pairings = {m: text for m, column in table.columns.items() if (text := _how(table, column))}
-    alike = gather(pairings, pairings.__getitem__)
-    for metrics in alike:
-        scope = f"{', '.join(metrics)}: " if len(alike) > 1 else ""
-        sentences.append(scope + pairings[metrics[0]])
+    if any(entry.verdict for _, entry in others) or table.duels:
+        sentences += [name_of_test(table)]
+        sentences += ["Those against the baseline have Holm's correction within each metric."]
+    sentences += [f"Best other {m}: {duel.rival.name}." for m, duel in table.duels.items()]
+    if untested := dict.fromkeys(row.name for row, entry in others if not entry.verdict):
+        lacks = "too few seeds that differ" if table.pairing == "seeds" else "no scores by user"
+        sentences.append(f"Not tested in some column, with {lacks}: {', '.join(untested)}.")
     return sentences
-
-
-def _how(table: ScoreTable, column: dict[Row, Entry]) -> str:
-    """How a column's rows were paired, naming them only where they differ."""
-    ways = {row.name: _pairing(entry) for row, entry in column.items() if row is not table.baseline}
-    alike = gather(ways, ways.__getitem__)
-    return " ".join(
-        f"{ways[names[0]]}: {', '.join(names)}." if len(alike) > 1 else f"{ways[names[0]]}."
-        for names in alike
-    )
-
-
-def _pairing(entry: Entry) -> str:
-    if entry.verdict is None:
-        return "Not tested, with too few seeds or per-user scores"
-    unit = entry.verdict.paired_by
-    return f"Paired by {unit} ({count_of(entry.verdict.test.pairs, unit)})"

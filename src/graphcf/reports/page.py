@@ -17,6 +17,7 @@ from graphcf.reports.grouping import Leaderboard, Row, variant
 from graphcf.reports.labels import differing, printable
 from graphcf.reports.layout import grid, notes
 from graphcf.reports.spread import CAPTION, spreads
+from graphcf.reports.submission import TITLE, recipes, side_by_side, summary_notes
 from graphcf.reports.sweeps import sweep_charts
 from graphcf.reports.table import ScoreTable
 
@@ -49,6 +50,7 @@ def write_report(tables: list[ScoreTable], remarks: list[str], out: Path) -> Pat
         {
             "split": table.split,
             "grid": grid(table, metrics),
+            "recipes": recipes([table]),
             "notes": notes(table),
             "figures": figures(table.split, f"split{number}-" if len(tables) > 1 else ""),
             "settings": [_settings(row, table.split) for row in table.split.rows],
@@ -64,7 +66,9 @@ def write_report(tables: list[ScoreTable], remarks: list[str], out: Path) -> Pat
     )
     template = environment.get_template("report.html.jinja")
     page = out / "report.html"
-    write_text(page, template.render(sections=sections, sweeps=sweeps, remarks=remarks))
+    summary = {"title": TITLE, "grid": side_by_side(tables, tables), "notes": summary_notes(tables)}
+    parts = {"sections": sections, "sweeps": sweeps, "summary": summary}
+    write_text(page, template.render(parts, remarks=remarks))
     return page
 
 

@@ -1,11 +1,14 @@
 """Tables on stdout."""
 
+from itertools import batched
+
 import rich.table
 from rich import box
 from rich.console import Console
 from rich.text import Text
 
 from graphcf.reports.layout import Cell, column_widths, grid, in_blocks, notes
+from graphcf.reports.submission import TITLE, recipes, side_by_side, summary_notes
 from graphcf.reports.table import ScoreTable
 
 LABEL_WIDTH = 24  # Labels wrap down to this width before metrics move to a block below.
@@ -18,11 +21,27 @@ def print_tables(tables: list[ScoreTable], remarks: list[str]) -> None:
         console.print(_text(console, Cell(table.split.title, bold=True)))
         for metrics in in_blocks(table, _metrics_that_fit(table, console.width)):
             console.print(_block(console, grid(table, metrics)), "")
+        console.print(_block(console, recipes([table])), "")
         for note in notes(table):
             console.print(_text(console, Cell(note)))
         console.print()
+    if len(tables) > 1:
+        _print_side_by_side(console, tables)
     for remark in remarks:
         console.print(_text(console, Cell(remark)), soft_wrap=True)
+
+
+def _print_side_by_side(console: Console, tables: list[ScoreTable]) -> None:
+    def blocks(size: int) -> list[list[list[Cell]]]:
+        return [side_by_side(some, tables) for some in batched(tables, size, strict=False)]
+
+    sizes = range(len(tables), 1, -1)
+    size = next((n for n in sizes if max(_width(b[1:]) for b in blocks(n)) <= console.width), 1)
+    console.print(_text(console, Cell(TITLE, bold=True)))
+    for titles, metrics, *body in blocks(size):
+        header = [Cell(f"{a.text}\n{b.text}") for a, b in zip(titles, metrics, strict=True)]
+        console.print(_block(console, [header, *body]), "")
+    console.print(_text(console, Cell(" ".join(summary_notes(tables)))), "")
 
 
 def _metrics_that_fit(table: ScoreTable, width: int) -> int:

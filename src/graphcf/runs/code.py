@@ -18,7 +18,7 @@ _LIBRARIES = {"torch", "pytorch_lightning", "lightning_fabric", "lightning", "bu
 # Any other file in graphcf/models was put there by its user.
 _OUR_MODELS = {
     *("base", "buir", "callbacks", "directau", "lightgcn", "navip", "ncl", "ranking", "rgcf"),
-    *("sgl", "simgcl", "softmax", "training_free"),
+    *("sgl", "simgcl", "softmax", "training_free", "ials", "multvae", "ngcf"),
 }
 _INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 _SNAPSHOT = "__graphcf_source__"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,9 @@ class Run:
     settings: Settings
     split_settings: Settings
     trials: int | None  # of the search that chose the settings
-    searched: list[str]
+    searched: dict[str, Any]  # that search's range for each setting
+    steps: int
+    best_epoch: int
 
     def array(self, file: str, name: str) -> np.ndarray | None:
         """One array of `per_user.npz` or `per_item.npz`, if the run has it."""
@@ -41,13 +44,13 @@ class Run:
             return arrays.get(name)
 
     def curve(self, column: str) -> dict[int, float]:
-        """The filled cells of a column of `metrics.csv`, by epoch."""
+        """The filled cells of a column of `metrics.csv`, by step."""
         path = self.folder.curves_file
         if not path.exists():
             return {}
         with reading(path), path.open(newline="") as stream:
             lines = csv.DictReader(stream)
-            return {int(line["epoch"]): float(line[column]) for line in lines if line.get(column)}
+            return {int(line["step"]): float(line[column]) for line in lines if line.get(column)}
 
 
 def find_runs(folders: Sequence[Path]) -> tuple[list[Run], int]:
@@ -104,7 +107,9 @@ def _read_run(folder: RunFolder) -> Run:
             settings=settings,
             split_settings=split_settings,
             trials=config.get("trials"),
-            searched=list(config.get("search") or ()),
+            searched=config.get("search") or {},
+            steps=int(result["steps"]),
+            best_epoch=int(result["best_epoch"]),
         )
 
 

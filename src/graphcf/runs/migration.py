@@ -24,7 +24,7 @@ def migrated(stored: Config, ancestor: Ancestor = named_class) -> Config:
     if version < 2:
         _from_format_1(config, ancestor)
     if version < 3:
-        _from_format_2(config)
+        _from_format_2(config, ancestor)
     return config | {"format": CONFIG_FORMAT}
 
 
@@ -50,7 +50,7 @@ def _fill(part: Config, ancestor: Ancestor) -> None:
                 part[name] = copy.deepcopy(settings[name])
 
 
-def _from_format_2(config: Config) -> None:
+def _from_format_2(config: Config, ancestor: Ancestor) -> None:
     """It has `members` for any model, names no signal, and reads dates only for some splits.
 
     Some settings came while it was current, so it may lack those.
@@ -58,10 +58,13 @@ def _from_format_2(config: Config) -> None:
     config |= copy.deepcopy(_TOP_2) | config | {"data": _DATA_2 | config["data"]}
     data, members, blend = config["data"], config["members"], config.get("blend")
     data |= {"rules": 2, "time_format": None}
+    if "encoder" in config["model"] or ancestor(config["model"], "negatives") == "Model":
+        config["model"].setdefault("negatives", 1)
     is_open = not any(map(data.get, ("split", "valid_path", "test_path", "train_share")))
     is_open &= {data.get("valid_share"), data.get("test_share")} <= {None, 0, 0.1}
     if not (is_open or data.get("preset") or data.get("split") in _BY_TIME_2):
         data["span_days"] = None
+    config["report"] = {"ours": None} | config.get("report", {})
     if not blend:
         config |= {"blend": 0, "members": None}
         return
@@ -129,7 +132,7 @@ _CLASSES_1: dict[str, Config] = {
     "LightGCN": _TRAINED,
     "NCL": _CONTRAST
     | {"temperature": 0.05, "structural_weight": 4e-3, "structural_item_weight": 1.0}
-    | {"keys": None, "kmeans_rounds": 10},
+    | {"keys": None, "kmeans_rounds": 10, "warm_up_epochs": 10},
     "RGCF": _CONTRAST
     | {"keys": None}
     | _encoder(inputs="structural", normalisation="row", denoising="soft"),

@@ -4,6 +4,7 @@
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.items import ItemScorer
+from graphcf.scoring.network import NetworkScorer
 from graphcf.scoring.scorers import Queries, Scorer
 
-__all__ = ["DotScorer", "FilterScorer", "ItemScorer", "Queries", "Scorer"]
+__all__ = ["DotScorer", "FilterScorer", "ItemScorer", "NetworkScorer", "Queries", "Scorer"]

@@ -3,6 +3,8 @@
 import csv
 import io
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -75,3 +77,15 @@ class Curves(Callback):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rows = state["rows"]
+
+
+@contextmanager
+def logging_to(logger: Logger | None) -> Iterator[Logger | None]:
+    """Finish the logger's run, as a success unless an error ends it."""
+    status = "failed"
+    try:
+        yield logger
+        status = "success"
+    finally:
+        if logger is not None:
+            logger.finalize(status)

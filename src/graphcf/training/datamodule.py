@@ -84,8 +84,10 @@ class DataModule(Source, Reading, Protocol, LightningDataModule):
         size = self.batch_size or 24 * math.ceil(max(edges / steps, _MIN_BATCH) / 24)
         size = ranks.divisible(min(size, max(edges, _MIN_BATCH)))
         draw = getattr(type(model), "draw_negatives", Model.draw_negatives)
-        own = None if draw is Model.draw_negatives else model.draw_negatives
-        return Triples(self.graph, size, math.ceil(edges / size), power, ranks, own)
+        negatives = (
+            getattr(model, "negatives", 1) if draw is Model.draw_negatives else model.draw_negatives
+        )
+        return Triples(self.graph, size, math.ceil(edges / size), power, ranks, negatives)
 
     def val_dataloader(self) -> OneBatch | list[DataLoader]:
         return self._loader("valid", self.valid_users)

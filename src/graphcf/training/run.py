@@ -19,7 +19,7 @@ from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
 from graphcf.scoring.store import SavedModel
 from graphcf.training.checkpoints import require_same_data
-from graphcf.training.curves import Curves
+from graphcf.training.curves import Curves, logging_to
 from graphcf.training.datamodule import DataModule
 from graphcf.training.fits import Fit
 from graphcf.training.recipe import Recipe
@@ -40,20 +40,17 @@ def run(
         require_same_data(folder.result()["data"], data.fold.fingerprints, folder.path)
         return log.info("%s is already finished. Delete it to train it again.", folder)
     writes = Ranks.is_first()
-    logger, status = make_logger() if writes else None, "failed"
-    try:
+    with logging_to(make_logger() if writes else None) as logger:
         fit = job.choose(Curves(folder.curves_file if writes else None, logger))
         fit, test = job.test(fit)
         saved = job.save(fit)
         if logger is not None:
-            logger.log_metrics({f"test/{name}": value for name, value in test.overall.items()})
+            # The summary would otherwise keep the last epoch's scores, and not the chosen one's.
+            scores = {f"{p}/{k}": v for p in ("valid", "test") for k, v in job.result[p].items()}
+            logger.log_metrics(scores | {"best_epoch": job.result["best_epoch"]})
         if writes:
             arrays = {"per_user": test.per_user, "per_item": test.per_item} if test.overall else {}
             folder.finish(saved, arrays, job.result | {"seconds": job.seconds})
-        status = "success"
-    finally:
-        if logger is not None:
-            logger.finalize(status)
 
 
 class _Job:

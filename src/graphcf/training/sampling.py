@@ -1,18 +1,21 @@
-"""BPR triples, drawn an epoch at a time on the graph's device."""
+"""BPR triples, drawn a few steps at a time on the graph's device."""
 
 import logging
 from collections.abc import Callable, Iterator
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from graphcf.errors import UserError
 from graphcf.nn import Batch, Graph
+from graphcf.nn.batch import SharedNegatives
 from graphcf.ranks import Ranks
 
 log = logging.getLogger(__name__)
 
-_ONE = 2**24
+# Small steps are drawn together, up to this many triples, since each draw has a fixed cost.
+_MOST_AT_ONCE = 2**21
 
 
 class Triples:
@@ -25,9 +28,12 @@ class Triples:
         steps: int,
         power: float,
         ranks: Ranks,
-        negatives: Callable[[Tensor], Tensor] | None = None,
+        negatives: Callable[[Tensor], Tensor] | int = 1,
     ) -> None:
-        self.negatives = negatives or graph.negatives
+        """`negatives` is a model's own sampler, or how many uniform ones each pair meets."""
+        self.negatives = negatives if callable(negatives) else graph.negatives
+        is_shared = not callable(negatives) and negatives > 1
+        self.shared = SharedNegatives(graph, negatives) if is_shared else None  # type: ignore[arg-type]
         self.graph, self.size, self.steps, self.ranks = graph, size, steps, ranks
         degrees = graph.degrees[: graph.users].cpu()
         full = degrees == graph.items
@@ -38,30 +44,51 @@ class Triples:
             )
         if full.any():
             log.warning("%d users have every item, and are skipped in training.", full.sum())
-        chances = (degrees.double() ** -power * ~full).repeat_interleave(degrees).cumsum(dim=0)
-        # In fixed point, which is exact on every device.
-        self.bounds = (chances / chances[-1] * (size * steps) * _ONE).long()
+        # On a line of one unit for each draw, a user's edges lie between two bounds.
+        totals = F.pad((degrees.double() ** (1 - power) * ~full).cumsum(dim=0), (1, 0))
+        self.bounds = totals / totals[-1] * (size * steps)
 
     def __len__(self) -> int:
         return self.steps
 
     def __iter__(self) -> Iterator[Batch]:
+        """An epoch's draws are evenly spaced from one random start.
+
+        If they are too many to hold, each stretch of `steps` draws gives one to each step.
+        """
         # A generator draws at the first step, after the epoch is seeded, even if opened earlier.
-        graph, count, device = self.graph, self.size * self.steps, self.graph.left.device
-        self.bounds = self.bounds.to(device)
-        # Evenly spaced draws from one random start keep the edges sorted for `negatives`.
-        reached = ((self.bounds + (torch.rand((), device=device) * _ONE).long()) // _ONE).int()
-        repeats = reached.diff(prepend=reached.new_zeros(1))
-        edges = torch.repeat_interleave(repeats, output_size=count)
-        users = graph.left[edges]
+        device, at_once = self.graph.device, max(_MOST_AT_ONCE // self.size, 1)
+        start, turns = torch.rand((), device=device).double(), torch.tensor(0)
+        if at_once < self.steps:
+            turns = torch.randint(self.steps, (self.size, 1), device=device)
+        stretches = self.steps * torch.arange(self.size, device=device)[:, None] + 1
+        for steps in torch.arange(self.steps, device=device).split(at_once):
+            rows = self._triples(
+                (stretches + (turns + steps) % self.steps).flatten().double() - start
+            )
+            for step in rows.view(len(steps), self.size, 4).mT.contiguous():
+                yield Batch(step, self.ranks, self.shared)
+
+    def _triples(self, points: Tensor) -> Tensor:
+        """A shuffled row of user, positive, negative and edge for each point on the line."""
+        graph = self.graph
+        bounds = self.bounds = self.bounds.to(graph.device)
+        users = torch.searchsorted(bounds[1:], points, out_int32=True)
+
+        def by_user(values: Tensor) -> Tensor:
+            return values.index_select(0, users)
+
+        places = (
+            points.sub_(by_user(bounds)).div_(by_user(bounds.diff())).mul_(by_user(graph.degrees))
+        )
+        edges = places.ceil_().add_(by_user(graph.starts - 1)).int()
         negatives = self.negatives(users).int()
         # The kernels check no bounds.
         if self.negatives != graph.negatives and not _are_items(negatives, graph):
             raise UserError("draw_negatives must return item nodes: from graph.users up.")
-        rows = torch.stack([users, graph.right[edges], negatives, edges], dim=1)
-        rows = rows.index_select(0, torch.randperm(count, device=device, dtype=torch.int32))
-        for step in rows.view(self.steps, self.size, 4).transpose(1, 2).contiguous():
-            yield Batch(step, self.ranks)
+        rows = torch.stack([users, graph.right.index_select(0, edges), negatives, edges], dim=1)
+        order = torch.randperm(len(rows), device=graph.device, dtype=torch.int32)
+        return rows.index_select(0, order)
 
 
 def _are_items(nodes: Tensor, graph: Graph) -> bool:

@@ -6,12 +6,12 @@ checks the kernel and plans the sparse product, and both wait for the device.
 
 from graphcf.ops.cuda.attention import attend
 from graphcf.ops.cuda.edges import edge_dot, scatter
+from graphcf.ops.cuda.negatives import group_bpr, lacking
 from graphcf.ops.cuda.sparse import product
 from graphcf.ops.reference import (
     across,
     best,
     drop,
-    lacking,
     nearest,
     normalise,
     normalise_back,
@@ -26,6 +26,7 @@ __all__ = [
     "best",
     "drop",
     "edge_dot",
+    "group_bpr",
     "lacking",
     "nearest",
     "normalise",

@@ -13,7 +13,7 @@ from torch import Tensor
 from graphcf.errors import UserError
 from graphcf.ops import reference
 from graphcf.ops.cuda.examples import Example
-from graphcf.ops.pattern import Pattern
+from graphcf.ops.pattern import Pattern, Scales
 
 log = logging.getLogger(__name__)
 
@@ -113,4 +113,6 @@ def _results(
 def _moved(value: object, device: torch.device, dtype: torch.dtype) -> object:
     if isinstance(value, Tensor) and value.is_floating_point():
         return value.to(device, dtype)
+    if isinstance(value, Scales):
+        return Scales(*(each.to(device, dtype) for each in value))
     return value.to(device) if isinstance(value, Tensor | Pattern) else value

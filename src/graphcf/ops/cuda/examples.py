@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphcf.ops.cuda.pieces import PIECE_LENGTH
-from graphcf.ops.pattern import Pattern
+from graphcf.ops.pattern import Pattern, Scales, Values
 
 _NODES = 7
 _PAIRS = 70
@@ -42,10 +42,17 @@ class _Draws:
     def nodes(self, count: int, below: int = _NODES) -> Tensor:
         return torch.randint(below, (count,), generator=self.generator, dtype=torch.int32)
 
+    def bipartite(self, items: int) -> Pattern:
+        """The first `_NODES` nodes are users. The first of them has every item."""
+        cells = self.floats(_NODES, items) > 0
+        cells[0] = True
+        left, right = cells.nonzero().T
+        return Pattern.of(left, right + _NODES, _NODES + items)
+
 
 def product(
     pattern: Pattern,
-    values: Tensor,
+    values: Values,
     x: Tensor,
     add: Tensor | None = None,
     scale: float = 1.0,
@@ -54,7 +61,7 @@ def product(
 ) -> Example:
     draw, edges, width = _Draws(), PIECE_LENGTH + 5, x.shape[1]
     # Node 0 is a hub, and the last node has no edges.
-    pattern = Pattern(torch.zeros(edges), 1 + draw.nodes(edges, _NODES - 2), _NODES)
+    pattern = Pattern.of(torch.zeros(edges), 1 + draw.nodes(edges, _NODES - 2), _NODES)
     x, nodes = draw.floats(_NODES, width), torch.arange(_NODES)
     if add is not None:
         add = draw.floats(_NODES, width)
@@ -63,7 +70,9 @@ def product(
     if nonzero is not None:
         nonzero = nodes % 3 != 1
         x[~nonzero] = 0
-    return Example((pattern, draw.floats(2 * edges), x, add, 0.75, wanted, nonzero))
+    scales = Scales(draw.floats(_NODES), draw.floats(_NODES))
+    values = scales if isinstance(values, Scales) else draw.floats(2 * edges)
+    return Example((pattern, values, x, add, 0.75, wanted, nonzero))
 
 
 def edge_dot(x: Tensor, left: Tensor, right: Tensor, y: Tensor | None = None) -> Example:
@@ -92,3 +101,16 @@ def attend(
     keys, values = draw.unit_rows(_KEYS, keys), draw.unit_rows(_KEYS, values)
     arguments = (queries, keys, values, 3.0, draw.floats(_QUERIES), draw.floats(_KEYS), exact)
     return Example(arguments) if exact else Example(arguments, tolerance=3e-2)
+
+
+def lacking(pattern: Pattern, users: Tensor, places: Tensor) -> Example:
+    draw = _Draws()
+    return Example((draw.bipartite(_KEYS), draw.nodes(_PAIRS), draw.nodes(_PAIRS, _KEYS)))
+
+
+def group_bpr(pattern: Pattern, users: Tensor, negatives: Tensor, *_: Tensor) -> Example:
+    draw, width = _Draws(), negatives.shape[1]
+    users, negatives = torch.arange(6).int(), _NODES + torch.arange(2 * width).flip(0).int()
+    groups = draw.bipartite(2 * width + 1), users.view(2, 3), negatives.view(2, width)
+    pairs = draw.nodes(_PAIRS, 6), draw.floats(_PAIRS), draw.floats(_PAIRS)
+    return Example((*groups, draw.floats(6, width), *pairs))

@@ -53,7 +53,7 @@ def _cut(starts: Tensor) -> Plan:
     order = lengths.argsort(descending=True, stable=True)
     return Plan(
         rows=rows[order].int(),
-        firsts=firsts[order].int(),
+        firsts=firsts[order],
         lengths=lengths[order].int(),
         slots=slots[order].int(),
         hubs=hubs.int(),

@@ -8,7 +8,7 @@ from graphcf.ops.cuda import examples
 from graphcf.ops.cuda.checks import checked
 from graphcf.ops.cuda.pieces import plan_for
 from graphcf.ops.cuda.tiles import lanes_for, load_rows, span, store_rows
-from graphcf.ops.pattern import Pattern
+from graphcf.ops.pattern import Pattern, Scales, Values
 
 # A warp of 32 threads, each loading four floats at once.
 _WARP_CELLS = 128
@@ -17,7 +17,7 @@ _WARP_CELLS = 128
 @checked(examples.product)
 def product(
     pattern: Pattern,
-    values: Tensor,
+    values: Values,
     x: Tensor,
     add: Tensor | None = None,
     scale: float = 1.0,
@@ -36,7 +36,7 @@ def product(
         plan.slots,
         len(plan.rows),
         pattern.columns,
-        values,
+        *(values if isinstance(values, Scales) else (None, values)),
         x,
         nonzero,
         *common,
@@ -57,6 +57,7 @@ def _sum_pieces(
     piece_slots: tl.tensor,
     piece_count: tl.tensor,
     columns: tl.tensor,
+    by_row: tl.tensor,
     values: tl.tensor,
     x: tl.tensor,
     nonzero: tl.tensor,
@@ -70,6 +71,7 @@ def _sum_pieces(
     PIECES: tl.constexpr,
     ENTRIES: tl.constexpr,
 ) -> None:
+    """With scales `by_row`, the `values` are by column and not by entry."""
     pieces, lanes = span(tl.program_id(0), PIECES), span(tl.program_id(1), LANES)
     live = pieces < piece_count
     rows = tl.load(piece_rows + pieces, live, other=0)
@@ -81,10 +83,15 @@ def _sum_pieces(
         steps = done + tl.arange(0, ENTRIES)[:, None]
         entries, present = firsts[None, :] + steps, steps < lengths[None, :]
         sources = tl.load(columns + entries, present, other=0)
-        weights = tl.load(values + entries, present, other=0.0)
+        if by_row is None:
+            weights = tl.load(values + entries, present, other=0.0)
+        else:
+            weights = tl.load(values + sources, present, other=0.0)
         neighbours = load_rows(x, sources, _only(present, nonzero, sources), lanes, WIDTH)
         sums += weights[:, :, None] * neighbours
     total = tl.sum(sums, axis=0)
+    if by_row is not None:
+        total *= tl.load(by_row + rows, live, other=0.0)[:, None]
     slots = tl.load(piece_slots + pieces, live, other=-1)
     store_rows(partial, slots, slots >= 0, lanes, WIDTH, total)
     _finish(total, rows, live & (slots < 0), lanes, out, add, scale, wanted, WIDTH)

@@ -1,0 +1,3 @@
+# @package _global_
+name: Mean
+model: {encoder: {weighting: none}}

@@ -1,0 +1,3 @@
+# @package _global_
+name: NCL, prototype
+model: {structural_weight: 0.0}

@@ -1,0 +1,3 @@
+# @package _global_
+name: RGCF, diversity
+model: {encoder: {denoising: none, threshold: null}}
