@@ -27,7 +27,11 @@ trials: null # in reports: how many a search took to choose these settings
 
 members: # the blend's signals, by name; null leaves one out
   _target_: graphcf.blend.Members
-  model: {_target_: graphcf.blend.Model}
+  model: {_target_: graphcf.blend.Model, basket_prior: 0.3}
+  neighbours: {_target_: graphcf.blend.Neighbours, basket_prior: 0.2}
+  ease:
+    _target_: graphcf.models.EASE
+    ridge: null
   filter:
     _target_: graphcf.models.ChebyCF
     rank: null
@@ -36,28 +40,56 @@ members: # the blend's signals, by name; null leaves one out
     order: 1
     flatness: 1.5
     degree_power: 0.3
-  ease:
-    _target_: graphcf.models.EASE
-    ridge: null
-  popularity: {_target_: graphcf.blend.Popularity, rare_share: 0.05}
-  recent_sales: {_target_: graphcf.blend.Sales, half_life: 0.7} # in spans
+  popularity: {_target_: graphcf.blend.Popularity}
+  # With dates. Half-lives are in spans.
+  recent_sales: {_target_: graphcf.blend.Sales, half_life: 0.7}
   latest_sales: {_target_: graphcf.blend.Sales, half_life: 0.15}
   rarity: {_target_: graphcf.blend.Rarity}
+  age: {_target_: graphcf.blend.Age}
   recent_items: {_target_: graphcf.blend.RecentItems, half_life: 0.5}
+  # With dates or an order. Half-lives are in places back from a user's last item.
+  last_items: {_target_: graphcf.blend.LastItems, half_life: 1.5}
+  next: {_target_: graphcf.blend.Next, half_life: 0.7}
+  near: {_target_: graphcf.blend.Near, half_life: 1.5}
+  two_hops: {_target_: graphcf.blend.Near, half_life: 1.5, two_hops: true}
+  latest: {_target_: graphcf.blend.Latest}
+  # With several kinds of event.
+  event: {_target_: graphcf.blend.Events}
+  goal_neighbours: {_target_: graphcf.blend.GoalNeighbours}
+  goal_popularity: {_target_: graphcf.blend.GoalPopularity}
+  # With a catalogue.
+  text: {_target_: graphcf.blend.Text, basket_prior: 0.1}
+  # For baskets, and for repeats.
+  together: {_target_: graphcf.blend.Together, basket_prior: 0.5}
   bought: {_target_: graphcf.blend.Bought}
   times_bought: {_target_: graphcf.blend.TimesBought}
   bought_lately: {_target_: graphcf.blend.BoughtLately, half_life: 3.0}
-  most_filter_work: 2.0e+11 # users x pairs x order
-  most_ease_items: 10000
+  most_filter_work: 0 # users x pairs x order, up to which the whole-graph filter is used
+  most_ease_items: 5000
+  shortlist: 100 # candidates from the vectors, and a quarter of that from each other source
+  net: true # correct the sum by a small net, if it wins on held-out users
+  later_share: 0.15 # of the epochs, for a fit that goes on from an earlier one; null: all, anew
+  most_spans: 8 # held out in turn, until the weights have enough users
   weights: # where the regression starts; they stand if there is no validation part
-    model: 0.45
+    model: 0.3
+    neighbours: 0.4
     filter: 0.5
     ease: 0.35
     popularity: 0.0
     recent_sales: 0.95
     latest_sales: 0.45
-    rarity: -8.0
-    recent_items: 0.15
+    rarity: 8.0
+    age: 0.0
+    recent_items: 0.1
+    last_items: 0.1
+    next: 0.1
+    near: 0.0
+    two_hops: 0.1
+    latest: 0.1
+    event: 2.0
+    goal_neighbours: 0.1
+    goal_popularity: 0.2
+    text: 0.05
     bought: 0.4
     times_bought: 1.0
     bought_lately: 0.4

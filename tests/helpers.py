@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 ROOT = Path(__file__).parents[1]
 MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("*.yaml"))
-TRAINED = sorted({*MODELS} - {"popularity", "ease", "gf_cf", "chebycf", "ials", "blend"})
+TRAINED = sorted({*MODELS} - {"popularity", "ease", "gf_cf", "chebycf", "ials", "itemknn", "blend"})
 METHODS = ["ncl", "rgcf", "buir", "navip"]
 COMMAND = [sys.executable, "-m", "graphcf"]
 

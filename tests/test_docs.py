@@ -52,7 +52,8 @@ def check(line):
 def test_a_pages_commands_work(page, shop, blank_figures):
     shutil.copy(shop, "purchases.csv")
     write_csv("today.csv", [("newcomer", "i1"), ("u1", "i2")])
-    write_csv("products.csv", [("i1", "Tent")], ("sku", "name"))
+    products = [(f"i{n}", f"Tent {n % 4}", f"b{n % 7}", "yes") for n in range(84)]
+    write_csv("products.csv", products, ("sku", "name", "brand", "in_stock"))
     write_csv("shortlist.csv", [("u1", f"i{item}") for item in range(9)])
     write_csv("yesterday.csv", [(f"u{user}", f"i{user}") for user in range(40)])
     write_csv("margins.csv", [("i1", 0.4), ("i2", 0.1)], ("item", "margin"))

@@ -4,6 +4,8 @@ preset: null
 path: null
 valid_path: null
 test_path: null
+items: null # a catalogue: an id column, and any columns of text or categories
+text_model: null # a sentence-transformers model for its text
 
 # Columns, by name or position; null: found by their usual names.
 user: null
@@ -14,6 +16,11 @@ time_of_day: null # false: none
 time_format: null # as for strptime; null: the usual forms
 quantity: null
 propensity: null
+event: null # false: none
+goal: null # the kinds of event to predict; null: the purchase-like ones, else all
+kinds: {} # a kind's role, as in +data.kinds.ping=ignored
+order: null # groups guests' rows into baskets; false: none
+ordered: false # true: rows are in the order in which they happened
 format: auto
 encoding: null
 date_order: null
@@ -28,7 +35,7 @@ min_user_items: 1
 min_item_users: 1
 
 split: null # random, last_span, leave_last_out, time, inverse_popularity; null: by the data
-span_days: 30.0 # null: dates are not used
+span_days: auto # 30, or fewer if best-sellers change faster; null: dates are not used
 valid_share: null # null: 0.1, or 0.02 of a given training part
 test_share: 0.1
 train_share: null

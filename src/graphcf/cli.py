@@ -15,6 +15,7 @@ lazy from graphcf.experiment import train
 lazy from graphcf.experiment.summary import show_evaluation
 lazy from graphcf.output import write_text
 lazy from graphcf.serve.audit import audit
+lazy from graphcf.serve.offers import rules_from_texts
 lazy from graphcf.serve.server import serve
 lazy from graphcf.serve.tables import with_names, write_tables
 
@@ -60,19 +61,31 @@ def _parser() -> ArgumentParser:
             sub.add_argument("--encoding", help="of the files read (default: the log's)")
         if "offers" in shared:
             sub.add_argument("--allow", type=Path, metavar="FILE", help="offer only these items")
+        if "rules" in shared:
+            sub.add_argument("--items", type=Path, metavar="FILE", help="today's catalogue")
             sub.add_argument("--block", type=Path, metavar="FILE", help="never offer these items")
+            sub.add_argument(
+                "--where", action="append", metavar="COLUMN=VALUE", help="offer only such items"
+            )
+            sub.add_argument(
+                "--most-per", action="append", metavar="COLUMN=N", help="in a list, of each value"
+            )
         return sub
 
-    sub = command(_recommend, "run", "k", "out", "names", "offers")
+    sub = command(_recommend, "run", "k", "out", "names", "offers", "rules")
     sub.add_argument("--user", nargs="+", action="extend", metavar="ID", help="default: everyone")
-    sub.add_argument("--history", metavar="FILE", help="new users and purchases to fold in")
+    sub.add_argument("--history", metavar="FILE", help="new users and events to fold in")
+    sub.add_argument("--basket", metavar="FILE", help="what each of these users has in hand now")
+    sub.add_argument(
+        "--repeats", choices=["never", "mixed", "only"], help="of a user's own items (as trained)"
+    )
     sub.add_argument(
         "--candidates", metavar="FILE", help="rank only each user's items in this file"
     )
     sub.add_argument("--include-seen", action="store_true", help="let a user's own items back in")
     sub.add_argument("--explain", action="store_true", help="name the user's item that adds most")
-    sub = command(_similar, "run", "k", "out", "names", "offers")
-    sub.add_argument("items", nargs="*", metavar="ITEM", help="default: every item")
+    sub = command(_similar, "run", "k", "out", "names", "offers", "rules")
+    sub.add_argument("queries", nargs="*", metavar="ITEM", help="default: every item")
     sub = command(_audience, "run", "k", "out")
     sub.add_argument("item", metavar="ITEM")
     sub.set_defaults(k=100)
@@ -81,11 +94,12 @@ def _parser() -> ArgumentParser:
     sub.add_argument("--k", type=int, nargs="+", default=[], help="cutoffs besides 10, 20 and 50")
     sub.add_argument("--out", type=Path, metavar="FILE", help="write all scores as JSON")
     sub.add_argument("--encoding", help="of the file (default: the log's)")
-    sub = command(_publish)
+    sub = command(_publish, "rules")
     sub.add_argument("run", type=Path, metavar="RUN", help="with --back: the published folder")
     sub.add_argument("folder", type=Path, metavar="FOLDER", nargs="?")
     sub.add_argument("--force", action="store_true", help="even if it has lost much of the data")
     sub.add_argument("--back", action="store_true", help="put the previous model back")
+    sub.add_argument("--clear-rules", action="store_true", help="keep none of the live model's")
     sub = command(_serve)
     sub.add_argument("folder", type=Path, metavar="FOLDER", help="a published model, or a run")
     sub.add_argument("--host", default="127.0.0.1", help="any other needs GRAPHCF_TOKEN")
@@ -132,8 +146,10 @@ def _recommend(options: Namespace) -> None:
         options.user,
         options.k,
         history=options.history,
+        basket=options.basket,
+        repeats=options.repeats,
         allow=options.allow,
-        block=options.block,
+        **_rules(options),
         candidates=options.candidates,
         include_seen=options.include_seen,
         explain=options.explain,
@@ -143,8 +159,11 @@ def _recommend(options: Namespace) -> None:
 
 def _similar(options: Namespace) -> None:
     """Write the items closest to some items, or to each."""
-    model, items = _load(options), options.items[0] if len(options.items) == 1 else options.items
-    table = model.similar(items or None, options.k, allow=options.allow, block=options.block)
+    model, items = (
+        _load(options),
+        options.queries[0] if len(options.queries) == 1 else options.queries,
+    )
+    table = model.similar(items or None, options.k, allow=options.allow, **_rules(options))
     _write(model, [table], options)
 
 
@@ -166,9 +185,19 @@ def _evaluate(options: Namespace) -> None:
 
 def _publish(options: Namespace) -> None:
     """Replace a folder's model with a run's, in one step."""
-    graphcf.publish(options.run, options.folder, force=options.force, back=options.back)
+    given = _rules(options)
+    if options.clear_rules:
+        given |= {
+            name: given[name] or none
+            for name, none in (("block", []), ("where", {}), ("most_per", {}))
+        }
+    rules = graphcf.publish(
+        options.run, options.folder, force=options.force, back=options.back, **given
+    )
     model = "The previous model" if options.back else f"The model of {options.run}"
     print(f"{model} is live in {options.folder or options.run}.")
+    if text := str(rules):
+        print(f"Its rules: {text}.")
 
 
 def _serve(options: Namespace) -> None:
@@ -199,6 +228,11 @@ def _compare(options: Namespace) -> None:
 def _tune(options: Namespace) -> None:
     """Search models' settings on validation data, and compare their bests over seeds."""
     graphcf.tune(options.settings, options.trials, options.out, options.seeds)
+
+
+def _rules(options: Namespace) -> dict[str, Any]:
+    files = {"items": options.items, "block": options.block}
+    return files | rules_from_texts(options.where, options.most_per)
 
 
 def _load(options: Namespace) -> graphcf.Recommender:

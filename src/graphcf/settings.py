@@ -84,6 +84,10 @@ class Configurable:
     def unchecked(cls, values: Mapping[str, Any]) -> Self:
         """From values that were checked before, such as stored ones. The rest are defaults."""
         self = cls.__new__(cls)
+        made = (each for each in fields(cls) if each.name not in values)  # type: ignore[arg-type]
+        vars(self).update(
+            {f.name: f.default_factory() for f in made if callable(f.default_factory)}
+        )
         vars(self).update(values)
         return self
 

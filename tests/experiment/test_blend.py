@@ -78,7 +78,7 @@ def test_fold_in_similar_export_and_strangers(run, capsys):
         "popular",
     )
     cli("export", run_on(ROWS, "data.valid_share=0"), "--out", "vectors")
-    assert "leave out the blend's filter, ease" in capsys.readouterr().err
+    assert "leave out the blend's neighbours, ease" in capsys.readouterr().err
     assert np.load("vectors/users.npy").shape == (150, 17)
 
 
@@ -99,12 +99,12 @@ def test_size_decides_the_members(capsys):
     run = run_on(ROWS, *limits)
     assert not {"filter", "ease"} & result(run)["members"].keys()
     assert "Left out: ease (80 items, over members.most_ease_items=50)" in capsys.readouterr().out
-    assert not graphcf.load(run).saved.scorer.vectors().left_out
+    assert "neighbours" in result(run)["members"]
 
 
 def test_another_model_takes_ncls_place_and_is_not_a_member_twice(shop):
     run = train("data=file", f"data.path={shop}", "model=ease", "blend=auto")
-    assert list(result(run)["members"]) == ["model", "filter", "popularity"]
+    assert list(result(run)["members"]) == ["model", "neighbours", "popularity"]
     assert len(graphcf.load(run).recommend("u1")) == 10
 
 
@@ -118,10 +118,10 @@ def test_a_sparse_dated_log_falls_back_and_a_loss_to_best_sellers_is_said(capsys
     assert "does not beat recent best-sellers" in capsys.readouterr().out
 
 
-def test_a_run_killed_in_its_refit_ends_the_same(run):
+def test_a_finished_run_keeps_only_its_tested_weights_and_trains_again_to_the_same(run):
     shutil.copytree(run, "again")
-    for name in ("result.json", "checkpoints/refit.ckpt"):
-        Path("again", name).unlink()
+    assert [file.name for file in Path("again/checkpoints").iterdir()] == ["tested.ckpt"]
+    Path("again/result.json").unlink()
     cli("train", "resume=again")
     for folder in (run, "again"):
         cli("recommend", folder, "--out", f"{Path(folder).name}.csv")
@@ -145,7 +145,7 @@ class SameDigit(Signal):
 
 def test_a_signal_of_ones_own_is_weighed_saved_and_served(shop):
     Path("own_signal.py").write_text(OWN_SIGNAL)
-    idle = ["model=popularity", "members.filter=null", "members.ease=null"]
+    idle = ["model=popularity", "members.neighbours=null", "members.ease=null"]
     own = "+members.digit._target_=own_signal.SameDigit"
     run = train("data=file", f"data.path={shop}", "blend=auto", *idle, own)
     assert result(run)["members"]["digit"] > 2 and (run / "model-code/own_signal.py").exists()

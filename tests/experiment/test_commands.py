@@ -273,7 +273,7 @@ def test_hydras_own_help_is_shown(capsys):
 @pytest.mark.parametrize(
     ("command", "line", "offers"),
     [
-        ([], "graphcf train data=yelp model=n", "model=navip model=ncl"),
+        ([], "graphcf train data=yelp model=n", "model=navip model=ncl model=ngcf"),
         ([], "graphcf train model=ncl model.temp", "model.temperature="),
         ([], "graphcf recommend mo", ""),
         (["train"], "python train.py data=ml1", "data=ml100k data=ml1m"),

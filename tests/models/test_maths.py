@@ -1,6 +1,7 @@
 """Every graph and loss term, with its gradient, against a dense formula written from the paper."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ import torch
 import torch.nn.functional as F
 from helpers import communities, plain_trainer, whole_data
 from scipy.sparse import csr_array
+from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
 from graphcf import models, ops
 from graphcf.blend import BlendScorer
 from graphcf.nn import Batch, Encoder, bpr, kmeans
+from graphcf.nn.batch import SharedNegatives
+from graphcf.ranks import Ranks
 from graphcf.scoring.scorers import Queries
 
 
@@ -93,6 +97,73 @@ def spy(monkeypatch, name):
 def test_lightgcn(depth):
     c = Case(models.LightGCN(encoder=Encoder(depth=depth)))
     c.check(bpr=c.bpr(prop(c.W, c.S, depth)), l2=c.l2(c.W))
+
+
+@pytest.mark.parametrize("rows", [12, 48])
+def test_shared_negatives_give_the_expected_loss_and_never_a_users_own_item(rows):
+    """With as many as there are items, every item that a user lacks is a negative."""
+    c = Case(models.LightGCN(encoder=Encoder(depth=0)))
+    batch, z = replace(c.batch.head(rows), shared=SharedNegatives(c.model.graph, 99)), c.W
+    u, i = c.u[:rows], c.i[:rows]
+    losses = F.softplus(z[u] @ z[c.users :].T - (z[u] * z[i]).sum(1, keepdim=True))
+    exact = ((losses * (1 - c.R[u])).sum(1) / (1 - c.R[u]).sum(1)).mean()
+    loss = bpr(table := c.model.encoder.table, batch)
+    assert_close(loss.double(), exact, rtol=1e-5, atol=0)
+    assert_close(*(torch.autograd.grad(a, b)[0].float() for a, b in ((loss, table), (exact, z))))
+    few = replace(batch, shared=SharedNegatives(c.model.graph, 8))
+    draws = torch.stack([bpr(30 * table, few) for _ in range(300)])
+    assert draws.mean().item() == pytest.approx(bpr(30 * table, batch).item(), rel=0.03)
+    shares = [bpr(table, replace(batch, ranks=Ranks(rank, 3))) for rank in range(3)]
+    assert_close(sum(shares) / 3, loss)
+
+
+def test_ials_reaches_the_least_squares_solution_for_its_items():
+    model, data = models.IALS(width=4, rounds=2, solver_steps=8), whole_data(communities(30, 20))
+    scorer = model.fitted(data.graph, torch.device("cpu"))
+    x, r = scorer.users.astype(float), data.fold.train.toarray()
+    for column, got in zip(r.T, scorer.items, strict=True):
+        weighted = x.T * (1 + model.confidence * column)
+        wanted = np.linalg.solve(weighted @ x + model.ridge * np.eye(4), weighted @ column)
+        np.testing.assert_allclose(got, wanted, atol=1e-4)
+
+
+def test_ngcf():
+    c = Case(models.NGCF(encoder=models.NGCFEncoder(depth=2, width=6, message_dropout=0)))
+    layers = [x := c.W]
+    for each in c.model.encoder.transforms:
+        first, second = each.weight.double().T.chunk(2)
+        x = F.leaky_relu((x + c.S @ x) @ first + (x * (c.S @ x)) @ second + each.bias, 0.2)
+        layers.append(F.normalize(x))
+    c.check(bpr=c.bpr(torch.cat(layers, dim=1)), l2=c.l2(c.W))
+
+
+def test_multvae_and_its_scorer(monkeypatch):
+    c = Case(models.MultVAE(dropout=0, code_width=3, anchors=20))
+    monkeypatch.setattr(torch, "randn_like", lambda x: torch.full_like(x, 0.5))
+    model = c.model
+    model.progress.fill_(0.5)
+
+    def layer(linear, x):
+        return x @ linear.weight.double().T + linear.bias
+
+    def logits(code):
+        return layer(model.output, layer(model.decode, code).tanh())
+
+    hidden = (F.normalize(c.R) @ c.W[c.users :] + model.bias).tanh()
+    mean, log_variance = layer(model.encode, hidden).chunk(2, dim=1)
+    deviation, u = (log_variance / 2).exp(), c.u[:20]
+    divergence = kl_divergence(Normal(mean, deviation), Normal(0, 1)).sum(1)
+    likelihood = -(c.R * logits(mean + 0.5 * deviation).log_softmax(1)).sum(1)
+    c.check(likelihood=likelihood[u].mean(), kl=0.2 * 0.5 * divergence[u].mean())
+    scores = model.scorer().scores(Queries(np.arange(30)), None)
+    np.testing.assert_allclose(scores, logits(mean).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("epochs", [1, 2, 8])
+def test_the_prototype_term_starts_within_any_schedule(epochs):
+    trainer = plain_trainer(max_epochs=epochs)
+    trainer.fit(models.NCL(), whole_data(communities(20, 12), steps_per_epoch=1))
+    assert trainer.callback_metrics["train/prototype"] > 0
 
 
 def test_ncl():

@@ -2,12 +2,16 @@ import math
 import os
 import random
 import statistics
+from pathlib import Path
 
 import pytest
+from helpers import read_csv
 from pytest import approx
 
+from graphcf import UserError, compare
 from graphcf.reports.latex import to_latex
 from graphcf.reports.layout import grid, notes
+from graphcf.reports.table import build_table
 
 
 def test_five_seeds_are_paired_and_the_winner_is_named(add_run, tables, lines):
@@ -145,3 +149,51 @@ def test_rows_that_differ_in_many_settings_get_numbers(add_run, splits):
     assert [row.name for row in splits()[0].rows] == [
         *("SGL #1", "SGL #2", "NCL (temperature=0.1)", "NCL (temperature=0.123)")
     ]
+
+
+def test_one_table_has_one_kind_of_test_which_can_be_chosen(add_run, splits):
+    for seed in range(3):
+        add_run("lightgcn", seed, 0.1 + seed**2 / 100)
+        add_run("ncl", seed, 0.2 + seed / 50)
+    assert build_table(splits()[0], ["recall@20"], None).pairing == "seeds"
+    add_run("sgl", 0, 0.3)
+    for chosen, pairing, pairs in ((None, "users", [7, 7]), ("seeds", "seeds", [3])):
+        table = build_table(splits()[0], ["recall@20"], None, pairing=chosen)
+        verdicts = [each.verdict for each in table.columns["recall@20"].values() if each.verdict]
+        assert (table.pairing, [each.test.pairs for each in verdicts]) == (pairing, pairs)
+    assert "too few seeds that differ: SGL" in " ".join(notes(table))
+
+
+def test_a_last_epoch_and_a_ranges_edge_are_said(add_run, tables):
+    ranges = {"search": {"model.temperature": {"low": 0.1, "high": 1.0, "log": True}}}
+    add_run("ncl", settings=ranges | {"trainer.max_epochs": 2})
+    add_run("sgl", settings=ranges | {"model.temperature": 0.3})
+    text = " ".join(notes(tables()[0]))
+    assert "more steps may help: NCL." in text and "NCL has model.temperature=0.1." in text
+    assert "SGL has" not in text
+
+
+def test_data_sets_side_by_side_with_ours_against_the_best_other(
+    add_run, tmp_path, capsys, blank_figures
+):
+    for name, rival, steps in (("books", "sgl", 2), ("films & co", "lightgcn", 4)):
+        for seed in range(3):
+            common = {"dataset": name, "fingerprint": name, "curve": [0.1] * steps}
+            for model in ("lightgcn", "sgl"):
+                add_run(model, seed, 0.2 if model == rival else 0.1, **common)
+            add_run("mine", seed, 0.21 + seed / 1000, settings={"trials": 9}, **common)
+    compare([tmp_path], None, "out", ["recall@20"], ours="mine", rename={"mine": "Ours_1"})
+    lines = capsys.readouterr().out.partition("All data sets")[2].splitlines()
+    assert lines[1].split() == ["books", "films", "&", "co"]
+    assert "Ours_1 over best other +5.5%* +5.5%*" in [" ".join(line.split()) for line in lines]
+    ours = [line for line in read_csv("out/table.csv") if line["model"] == "mine"]
+    assert [(x["best_other"], x["steps"], x["start"]) for x in ours] == [
+        ("sgl", "10", "random"),
+        ("lightgcn", "20", "random"),
+    ]
+    t = 0.011 / (0.001 / math.sqrt(3))
+    assert float(ours[0]["p_best_other"]) == approx(1 - t / math.sqrt(2 + t * t), rel=1e-3)
+    latex = Path("out/table.tex").read_text()
+    assert r"{c}{films \& co}" in latex and r"Ours\_1 & random & 10 / 20 & 9" in latex
+    with pytest.raises(UserError, match="Our model 'mien' is not among the runs. Did you mean"):
+        compare([tmp_path], ours="mien")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -59,7 +61,10 @@ def test_signals_and_their_sum_follow_the_formulas(tenths):
     queries = Queries(EVERYONE, None, None if tenths is None else (tenths / 10).astype(np.float32))
     wanted = np.stack([signals(u, 0 if tenths is None else tenths[u]) for u in EVERYONE], axis=1)
     total = np.tensordot(list(WEIGHTS.values()), wanted, 1)
-    ask, cells = MIX.ask(queries, NOTHING), (rng.random(TRAIN.shape) < 0.3).nonzero()
+    ask, cells = (
+        MIX.ask(queries, NOTHING),
+        (EVERYONE[:, None], rng.integers(ITEMS, size=(USERS, 20))),
+    )
     for signal, values in zip(SIGNALS, wanted, strict=True):
         np.testing.assert_allclose(signal.all_scores(ask) + 0 * values, values, atol=1e-4)
         np.testing.assert_allclose(signal.scores(ask, *cells), values[cells], atol=1e-4)
@@ -121,7 +126,9 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
         MODEL,
         EASE,
         MIX,
-        MIX.weighted({name: each for name, each in WEIGHTS.items() if name != "ease"}),
+        replace(
+            MIX.weighted({n: each for n, each in WEIGHTS.items() if n != "ease"}), shortlist=40
+        ),
         BuyAgain(TRAIN, *VISITS),
     ],
     ids=["vectors", "ease", "mix", "mix of vectors and repeats", "buy again"],

@@ -93,8 +93,8 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
     # Three ranks have 22, 22 and 20 of the 64 columns.
     three = [*TORCHRUN, "--nproc-per-node=3", *meeting[1:], "-m", "--", "graphcf", *sweep]
     done = subprocess.run([*three, "hydra.sweep.dir=three"], capture_output=True, timeout=300)
-    assert done.returncode == 0 and b"DDP" not in done.stderr, done.stderr.decode()
-    for name in TRAINED:
+    assert done.returncode == 0 and done.stderr.count(b"DDP") == 2, done.stderr.decode()
+    for name in set(TRAINED) - {"multvae"}:  # Under DDP, each rank draws noise for its own users.
         assert_close(by_model("three")[name], one[name])
 
 

@@ -3,15 +3,17 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, communities, whole_data
+from helpers import ROOT, communities, plain_trainer, whole_data
 from hypothesis import given
 from hypothesis import strategies as st
 
 from graphcf.errors import UserError
+from graphcf.models import NCL, LightGCN
 from graphcf.ranks import Ranks
 
 
@@ -48,6 +50,35 @@ def test_an_epoch_has_every_edge_and_only_true_triples(seed, size):
     )
     users, items = data.graph.unobserved(100)
     assert len(users) > 50 and not train[users, items - first].any()
+
+
+@given(st.integers(0, 99), st.integers(1, 100), st.integers(1, 200))
+def test_so_has_one_that_is_drawn_a_few_steps_at_a_time(seed, size, at_once):
+    torch.manual_seed(seed)
+    data = whole_data(np.random.default_rng(seed).random((20, 30)) < 0.3, batch_size=size)
+    with patch("graphcf.training.sampling._MOST_AT_ONCE", at_once):
+        users, _, _, edges = epoch(data)
+    assert set(edges.tolist()) == set(range(data.graph.edges)) and edges.bincount().max() <= 2
+    assert torch.equal(data.graph.left[edges], users)
+
+
+@pytest.mark.parametrize("kind", [LightGCN, NCL])
+def test_a_graph_without_weights_keeps_eight_bytes_a_pair(kind):
+    model, data = kind(), whole_data(communities(300, 300, 2, 0.9))
+    plain_trainer(max_epochs=2).fit(model, data)
+    by_edge = [each for each in model.buffers() if each.numel() >= data.graph.edges]
+    assert sum(each.nbytes for each in by_edge) == 8 * data.graph.edges
+    assert data.graph.starts.dtype == torch.int64
+
+
+def test_a_models_own_sampler_is_not_bypassed_by_shared_negatives():
+    class Own(LightGCN):
+        def draw_negatives(self, users):
+            return super().draw_negatives(users)
+
+    for kind, is_shared in ((LightGCN, True), (Own, False)):
+        plain_trainer(max_steps=1).fit(kind(negatives=8), data := whole_data(communities()))
+        assert bool(data.train_dataloader().shared) == is_shared
 
 
 def test_power_one_draws_users_evenly():

@@ -77,7 +77,7 @@ def test_no_two_devices_meet(name, shop, monkeypatch):
     config, _ = compose(quick(shop, name))
     model, fold = build(config["model"], "model"), build(config["data"], "data").fold
     strategy = SimpleNamespace(broadcast=lambda value: value)
-    model._trainer = SimpleNamespace(current_epoch=1, strategy=strategy)
+    model._trainer = SimpleNamespace(current_epoch=1, max_epochs=2, strategy=strategy)
     with Tagged():
         model.build(graph := Graph(fold, GPU))
         model.to(GPU).on_train_epoch_start()

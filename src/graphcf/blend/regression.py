@@ -1,39 +1,65 @@
 """A softmax regression for the weights of a blend's signals."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from graphcf.blend.evidence import Evidence
+from graphcf.blend.net import Net
 from graphcf.blend.scorer import MixScorer
-from graphcf.data.split import Split
-from graphcf.evaluation.holdout import Holdout
-from graphcf.evaluation.metrics import Hits
+from graphcf.blend.weights import ON_BASKET, Case, Weights, priors, weighted_sum
+from graphcf.kernels.threads import one_blas_thread
 
-# A list is decided among the best items. The others keep a weight from lifting the tail unseen.
-_BEST, _OTHERS = 60, 100
 _PULL = 1e-3
-_MOST_USERS = 5000
+_FEWEST_FOR_A_NET = 800  # users who chose one of their candidates
 
 
-class Candidates(NamedTuple):
-    """`signals` is (S, users, candidates). The other two are (users, candidates)."""
-
-    signals: NDArray
-    is_open: NDArray
-    targets: NDArray
-
-
-def fitted_weights(mix: MixScorer, parts: Sequence[Candidates]) -> dict[str, float]:
-    """The weights under which the held-out items are likeliest, pulled towards the mix's own."""
-    usual = mix.weights
-    signals, is_open, targets = (np.concatenate(each, axis=-2) for each in zip(*parts, strict=True))
-    bounds = [(0 if each.never_negative else None, None) for each in mix.signals.values()]
-    weights = softmax_regression(signals, is_open, targets, np.array([*usual.values()]), bounds)
+def fitted_weights(mix: MixScorer, case: Case, parts: Sequence[Evidence]) -> Weights:
+    """The weights under which the held-out items are likeliest, pulled towards their priors."""
+    usual = priors(mix.signals, case)
+    if not parts:
+        return usual
+    signals = (mix.signals[name.removeprefix(ON_BASKET)] for name in usual)
+    bounds = [(0 if each.never_negative else None, None) for each in signals]
+    weights = softmax_regression(*_joined(parts, usual), np.array([*usual.values()]), bounds)
     return dict(zip(usual, weights.round(4).tolist(), strict=True))
+
+
+def fitted_net(weights: Weights, parts: Sequence[Evidence]) -> Net | None:
+    """A net beside the weights, if it clearly lifts the choices of users whom it has not seen."""
+    if sum(len(each.targets) for each in parts) < _FEWEST_FOR_A_NET:
+        return None
+    signals, is_open, targets = _joined(parts, weights)
+    sums = np.where(is_open, weighted_sum(weights, signals), -np.inf)
+    is_held = np.arange(len(targets)) % 4 == 0
+    with one_blas_thread():
+        net = Net.trained(signals[:, ~is_held], sums[~is_held], targets[~is_held])
+    scores = sums[is_held], sums[is_held] + net(signals[:, is_held])
+    before, after = (log_softmax(each, axis=1).clip(-50) for each in scores)
+    gains = (targets[is_held] * (after - before)).sum(axis=1)
+    return net if gains.mean() > 2 * gains.std() / len(gains) ** 0.5 else None
+
+
+def _joined(parts: Sequence[Evidence], weights: Weights) -> tuple[NDArray, NDArray, NDArray]:
+    """Of several spans. A signal that an earlier one lacked is 0 there."""
+
+    def aligned(part: Evidence) -> NDArray:
+        by_name = dict(zip(part.names, part.signals, strict=True))
+        return np.array([by_name.get(name, 0 * part.targets) for name in weights])
+
+    width = max(part.targets.shape[1] for part in parts)
+    arrays = ((aligned(part), part.is_open, part.targets) for part in parts)
+    padded = (
+        [np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, width - x.shape[-1])]) for x in each]
+        for each in arrays
+    )
+    signals, is_open, targets = (
+        np.concatenate(each, axis=-2) for each in zip(*padded, strict=True)
+    )
+    return signals, is_open, targets
 
 
 def softmax_regression(
@@ -48,41 +74,18 @@ def softmax_regression(
     flat, is_open = signals[:, users].reshape(len(usual), -1), is_open[users]
     targets, pull = targets[users] / targets.sum(), _PULL + 1 / users.sum()
     shares = targets.sum(axis=1, keepdims=True)
+    closed, pulled = np.where(is_open, 0, -1e9).astype(np.float32), flat @ targets.ravel()
+    # L-BFGS needs far fewer steps when all signals have one scale.
+    scales = flat[:, :: 1 + flat.shape[1] // 20_000].std(axis=1).astype(float) + 0.1
 
-    def loss(weights: NDArray) -> tuple[float, NDArray]:
-        scores = (weights.astype(np.float32) @ flat).reshape(targets.shape)
-        logs, away = log_softmax(np.where(is_open, scores, -1e9), axis=1), weights - usual
-        gradient = flat @ (shares * np.exp(logs) - targets).ravel()
-        return -(targets * logs).sum(dtype=float) + pull * away @ away, gradient + 2 * pull * away
+    def loss(scaled: NDArray) -> tuple[float, NDArray]:
+        weights = scaled / scales
+        scores = (weights.astype(np.float32) @ flat).reshape(targets.shape) + closed
+        scores -= (highest := scores.max(axis=1, keepdims=True))
+        sums, away = np.exp(scores, out=scores).sum(axis=1, keepdims=True), weights - usual
+        value = (shares * (highest + np.log(sums))).sum(dtype=float) - weights @ pulled
+        gradient = flat @ (scores * (shares / sums)).ravel() - pulled
+        return value + pull * away @ away, (gradient + 2 * pull * away) / scales
 
-    return minimize(loss, usual.astype(float), jac=True, bounds=bounds, tol=1e-6).x
-
-
-def candidates(mix: MixScorer, fold: Split, part: Literal["valid", "test"]) -> Candidates:
-    """Each of a user's n held-out items is a target of n^-1/2: halfway from recall to precision."""
-    holdout = Holdout(fold, part, _MOST_USERS)
-    users, count, usual = len(holdout.users), mix.train.shape[1], mix.weights.values()
-    others = np.random.default_rng(0).choice(count, min(_OTHERS, count), replace=False)
-    items = np.full((users, _BEST + _OTHERS), -1, np.int64)
-    signals = np.empty((len(usual), *items.shape), np.float32)
-    moments, arrays = holdout.queries.moments, mix.arrays
-    order = np.arange(users) if moments is None else np.argsort(moments)
-
-    def fill(block: slice) -> None:
-        rows = order[block]
-        seen = holdout.seen[rows]
-        ask = mix.ask(holdout.queries.block(rows), seen)
-        found = [
-            arrays.xp.broadcast_to(s.all_scores(ask), seen.shape) for s in mix.signals.values()
-        ]
-        total = sum(weight * signal for weight, signal in zip(usual, found, strict=True))
-        best = arrays.top(total, seen, _BEST).items
-        is_taken = (best[:, :, None] == others).any(axis=1) | seen[:, others].toarray()
-        items[rows, : _BEST + len(others)] = np.hstack([best, np.where(is_taken, -1, others)])
-        cells = arrays.put(np.arange(len(rows))[:, None]), arrays.put(items[rows])
-        signals[:, rows] = [arrays.get(signal[cells]) for signal in found]
-
-    arrays.for_users(fill, users, count)
-    hits = Hits(items, holdout.relevant)
-    targets = (hits.hits / np.sqrt(hits.totals)[:, None]).astype(np.float32)
-    return Candidates(signals, items >= 0, targets)
+    with one_blas_thread():
+        return minimize(loss, usual * scales, jac=True, bounds=bounds, tol=1e-6).x / scales

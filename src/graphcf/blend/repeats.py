@@ -1,4 +1,4 @@
-"""Signals for buying again, which a blend has only with `data.rebuys`."""
+"""Signals for buying again, which count where a list may repeat what a user has."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,7 @@ from graphcf.settings import Positive
 class Bought(ByOwnItem):
     """1 for an item that the user has."""
 
-    kind = "bought"
-
-    def fit(self, lesson: Lesson) -> Signal | None:
-        return self if lesson.fold.rebuys else None
+    kind, is_for_repeats = "bought", True
 
     def by_own_item(self, owned: Owned) -> NDArray:
         return owned.visits > 0
@@ -24,6 +21,9 @@ class TimesBought(Bought):
     """log(1 + the user's visits to the item)."""
 
     kind = "times_bought"
+
+    def fit(self, lesson: Lesson) -> Signal | None:
+        return self if lesson.fold.visits else None
 
     def by_own_item(self, owned: Owned) -> NDArray:
         return np.log1p(owned.visits)
@@ -37,7 +37,7 @@ class BoughtLately(Bought):
     half_life: Positive
 
     def fit(self, lesson: Lesson) -> Signal | None:
-        return super().fit(lesson) if lesson.is_dated else None
+        return self if lesson.is_dated else None
 
     def by_own_item(self, owned: Owned) -> NDArray:
         return 0.5 ** (owned.age / self.half_life)

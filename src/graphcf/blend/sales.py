@@ -69,11 +69,42 @@ class Popularity(ByItem):
 
 
 class Rarity(Signal):
-    """1 / an item's users - 1 / 5, and 0 from five users on.
+    """1 / 5 - 1 / an item's users, and 0 from five users on.
 
-    Its negative prior keeps a buyer or two from making a trend, unless such items do sell.
+    It keeps a buyer or two from making a trend.
     """
 
+    never_negative = True
+
     def fit(self, lesson: Lesson) -> Signal | None:
-        values = 1 / lesson.model.item_degrees.clip(1, _ENOUGH_USERS) - 1 / _ENOUGH_USERS
+        values = 1 / _ENOUGH_USERS - 1 / lesson.model.item_degrees.clip(1, _ENOUGH_USERS)
         return ItemValues(values=values) if lesson.is_dated else None
+
+
+class Age(ByItem):
+    """log(1 + an item's age / `unit`), in spans since its second user. One user makes no news."""
+
+    kind = "age"
+
+    unit: Positive = 0.25
+
+    def fit(self, lesson: Lesson) -> Signal | None:
+        if not lesson.is_dated:
+            return None
+        train, past = lesson.fold.train, lesson.past
+        firsts = np.zeros(train.nnz, np.float32)
+        np.maximum.at(firsts, past.edges, past.ages)  # type: ignore[arg-type]
+        oldest, self.ages = np.zeros((2, train.shape[1]), np.float32)
+        np.maximum.at(oldest, train.indices, firsts)
+        is_first = firsts == oldest[train.indices]
+        np.maximum.at(self.ages, train.indices, firsts * ~is_first)
+        self.ages = np.where(past.by_item(is_first) > 1, oldest, self.ages)
+        self.ages[lesson.model.item_degrees < 2] = oldest.max()
+        return self
+
+    def by_item(self, ask: Ask) -> NDArray:
+        if (moments := ask.queries.moments) is not None:
+            return np.log1p((self.ages - moments[:, None]).clip(0) / self.unit)
+        if not hasattr(self, "_now"):
+            self._now = np.log1p(self.ages[None] / self.unit)
+        return self._now

@@ -1,112 +1,279 @@
-"""The blend's scorer: the weighted sum of its fitted signals."""
+"""The blend's scorer: a few hundred candidates for each user, ranked by the sum of the signals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.blend.net import Net
 from graphcf.blend.signal import Ask, ByItem, ByOwnItem, Signal, Taste
-from graphcf.kernels.ranking import Ranking
-from graphcf.scoring.arrays import Array
-from graphcf.scoring.dots import DotScorer
+from graphcf.blend.weights import ON_BASKET, Case, Weights, case_of, weighted_sum
+from graphcf.kernels.ranking import Ranking, top_of_cells, top_of_shortlists, union
+from graphcf.kernels.threads import in_blocks
+from graphcf.scoring.arrays import Array, Arrays
+from graphcf.scoring.dots import DotScorer, best_first, same_for_all
+from graphcf.scoring.index import Index, sample_of
+from graphcf.scoring.rows import row_numbers
 from graphcf.scoring.scorers import Queries, Scorer, Vectors
 from graphcf.scoring.visits import VisitScorer
 
-_FORMS = Taste, ByItem, ByOwnItem
+_BLOCK_CELLS = 2**22  # for signals that score every item
+
+
+class Term(NamedTuple):
+    weight: float
+    signal: Signal
+    ask: Ask
 
 
 @dataclass(frozen=True, eq=False)
 class MixScorer(VisitScorer):
-    """`signals` and `weights` have the same names. Signals of one form are summed before they
-    become scores, so that all tastes cost one product.
+    """`weights` are for lists as the run tested them, with or without `repeats`, and `cases` has
+    those of other requests. A `net` corrects the sum under `weights`.
+
+    The vectors nominate a `shortlist` of so many candidates, and each other signal a share of that.
+    Without one, every item is scored.
     """
 
     kind, portable = "mix", True
     model: Scorer
     signals: dict[str, Signal]
-    weights: dict[str, float]
+    weights: Weights
+    cases: dict[Case, Weights] = field(default_factory=dict)
+    repeats: bool | None = None
+    shortlist: int | None = None
+    net: Net | None = None
 
-    def weighted(self, weights: dict[str, float]) -> Self:
-        """With other weights. A signal without weight would only cost time, so it goes."""
-        kept = {name: weight for name, weight in weights.items() if weight or name == "model"}
-        return replace(self, weights=kept, signals={name: self.signals[name] for name in kept})
+    def weighted(
+        self, weights: Weights, cases: Mapping[Case, Weights] = frozendict(), net: Net | None = None
+    ) -> Self:
+        """With other weights. A signal without any would only cost time, so it goes."""
+
+        def kept(each: Weights) -> Weights:
+            return {name: weight for name, weight in each.items() if weight or name == "model"}
+
+        weights = weights if net else kept(weights)
+        others = {case: kept(each) for case, each in {**self.cases, **cases}.items()}
+        used = {
+            name.removeprefix(ON_BASKET) for each in (weights, *others.values()) for name in each
+        }
+        signals = {name: signal for name, signal in self.signals.items() if name in used}
+        return self.sharing(replace(self, signals=signals, weights=weights, cases=others, net=net))
+
+    def on(self, arrays: Arrays) -> Self:
+        """Shortlists are small enough for the host."""
+        return self if self.shortlist else super().on(arrays)
+
+    def takes_baskets(self) -> bool:
+        return "guest" in self.cases
 
     def ask(self, queries: Queries, seen: csr_array) -> Ask:
         return Ask(self, self.model, queries, seen)
 
-    def scores(self, queries: Queries, seen: csr_array) -> Array:
-        ask, put, model = self.ask(queries, seen), self.arrays.put, self.model
-        if isinstance(model, DotScorer) and self._named(Taste):
-            total = model.products(self._sum(Taste, lambda each: each.vectors(ask)))
-        else:
-            total = put(np.zeros(seen.shape, np.float32))
-        for name in self._formless:
-            scores = self.signals[name].all_scores(ask)
-            scores *= self.weights[name]
-            total += scores
-        if self._named(ByItem):
-            total += put(self._sum(ByItem, lambda each: each.by_item(ask)))
-        if self._named(ByOwnItem):
-            cells = self._sum(ByOwnItem, lambda each: each.cells(ask)).tocoo()
-            total[put(cells.row), put(cells.col)] += put(cells.data)
-        return total
-
-    def block_pair_scores(self, queries: Queries, seen: csr_array, cells: tuple) -> NDArray:
-        ask = self.ask(queries, seen)
-        return self._sum(Signal, lambda each: each.scores(ask, *cells))
+    def terms(self, ask: Ask, weights: Weights) -> list[Term]:
+        return [
+            Term(
+                weight,
+                self.signals[name.removeprefix(ON_BASKET)],
+                ask.of_basket if name.startswith(ON_BASKET) else ask,
+            )
+            for name, weight in weights.items()
+        ]
 
     def rank(
         self, queries: Queries, seen: csr_array, k: int, bias: NDArray | None = None
     ) -> Ranking:
-        """If every signal has a form, no user's row of all scores is ever made."""
-        if not isinstance(self.model, DotScorer) or self._formless or queries.moments is not None:
-            return super().rank(queries, seen, k, bias)
-        tastes, by_item = self._as_product(self.ask(queries, seen))
-        by_item = by_item if bias is None else by_item + bias
-        rank_unseen = partial(self.model.rank_vectors, tastes, k=k, bias=by_item)
-        if self._named(ByOwnItem):
-            return self.rank_with_own(rank_unseen, queries, seen, k, bias)
-        return rank_unseen(seen)
+        ranking = Ranking.empty(len(queries.users), k)
 
-    def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
-        return self.model.similar(items, k, bias)
+        def rank_block(rows: NDArray, weights: Weights, terms: list[Term], items: NDArray) -> None:
+            scores = self._total(weights, terms, items)
+            ranking.items[rows], ranking.scores[rows] = top_of_shortlists(items, scores, k)
+
+        for rows, weights in self._by_case(queries):
+            self.shortlists(queries, seen, rows, weights, k, bias, rank_block)
+        return ranking
+
+    def shortlists(
+        self,
+        queries: Queries,
+        seen: csr_array,
+        rows: NDArray,
+        weights: Weights,
+        k: int,
+        bias: NDArray | None,
+        use: Callable[[NDArray, Weights, list[Term], NDArray], None],
+    ) -> None:
+        """Call `use` on blocks of these rows, with their terms and their open candidates.
+
+        Those are (users, n) and hold the k best by the vectors, so that a list is always full.
+        """
+        is_exact = not self.shortlist or queries.moments is not None
+        if queries.moments is not None:  # Then a block's users share their few moments.
+            rows = rows[np.argsort(queries.moments[rows])]
+
+        def gather(block: slice) -> None:
+            some = rows[block]
+            is_all = len(some) == len(queries.users) and queries.moments is None
+            ask = self.ask(queries, seen) if is_all else self.ask(queries.block(some), seen[some])
+            terms, count = self.terms(ask, weights), max(k, self.shortlist or 0)
+            if is_exact:
+                put = self.arrays.put
+                found = [
+                    self.arrays.top(
+                        self._all_scores(terms),
+                        ask.seen,
+                        count,
+                        None if bias is None else put(bias),
+                    ).items
+                ]
+            else:
+                found = list(self._nominees(ask, terms, count, bias))
+            use(some, weights, terms, union(found))
+
+        if is_exact or not isinstance(self.model, DotScorer) or self._scores_every_item:
+            in_blocks(gather, len(rows), min(max(_BLOCK_CELLS // seen.shape[1], 32), 128))
+        else:
+            in_blocks(gather, len(rows), 128 if len(rows) < 4096 else 2048)
+
+    def _nominees(
+        self, ask: Ask, terms: list[Term], count: int, bias: NDArray | None
+    ) -> Iterator[NDArray]:
+        few = max(count // 4, 1)
+        if (tastes := _sum(terms, Taste, Taste.vectors)) is not None:
+            yield self._index.top(tastes, ask.seen, count, bias).items
+        by_item, order = self._by_item
+        yield same_for_all(by_item, order, ask.seen, count if tastes is None else few, bias).items
+        if (own := _sum(terms, ByOwnItem, ByOwnItem.cells)) is not None:
+            is_open = own.astype(bool) > ask.seen
+            scores = own[row_numbers(is_open), is_open.indices] if is_open.nnz else own.data[:0]
+            scores = (
+                scores
+                + by_item[is_open.indices] / 2
+                + (0 if bias is None else bias[is_open.indices])
+            )
+            yield top_of_cells(is_open, scores, count).items
+        for weight, signal, asked in terms:
+            if weight > 0 and (found := signal.nominees(asked, few, bias)) is not None:
+                yield found
+
+    def _total(self, weights: Weights, terms: list[Term], items: NDArray) -> NDArray:
+        values = signal_values(terms, items)
+        total = weighted_sum(weights, values)
+        return total + self.net(values) if self.net and weights is self.weights else total
+
+    def _by_case(self, queries: Queries) -> Iterator[tuple[NDArray, Weights]]:
+        repeats = bool(self.repeats if queries.repeats is None else queries.repeats)
+        groups = {case_of(repeats): np.arange(len(queries.users))}
+        if queries.basket is not None:
+            has_basket, is_known = (
+                np.diff(queries.basket.indptr) > 0,
+                np.diff(self.histories(queries).indptr) > 0,
+            )
+            groups = {case_of(repeats): np.flatnonzero(~has_basket)}
+            for known in (True, False):
+                groups[case_of(repeats, True, known)] = np.flatnonzero(
+                    has_basket & (is_known == known)
+                )
+        return (
+            (rows, self.cases.get(case, self.weights)) for case, rows in groups.items() if len(rows)
+        )
+
+    def scores(self, queries: Queries, seen: csr_array) -> Array:
+        """The plain sum for every item, under `weights`."""
+        return self._all_scores(self.terms(self.ask(queries, seen), self.weights))
+
+    def _all_scores(self, terms: list[Term]) -> Array:
+        put, model, shape = self.arrays.put, self.model, terms[0].ask.seen.shape
+        tastes = _sum(terms, Taste, Taste.vectors)
+        total = put(np.zeros(shape, np.float32)) if tastes is None else model.products(tastes)  # type: ignore[attr-defined]
+        for weight, signal, ask in terms:
+            if not isinstance(signal, Taste | ByItem):
+                total += weight * signal.all_scores(ask)
+        by_item = _sum(terms, ByItem, lambda signal, ask: signal.by_item(ask))
+        return total if by_item is None else total + put(by_item)
+
+    def block_pair_scores(self, queries: Queries, seen: csr_array, cells: tuple) -> NDArray:
+        users, columns = cells
+        places = np.arange(len(users)) - np.searchsorted(users, users)
+        items = np.zeros((len(queries.users), places.max() + 1), np.int32)
+        items[users, places], scores = columns, np.empty(items.shape, np.float32)
+        for rows, weights in self._by_case(queries):
+            terms = self.terms(self.ask(queries.block(rows), seen[rows]), weights)
+            scores[rows] = self._total(weights, terms, items[rows])
+        return scores[users, places]
+
+    def similar(self, items: NDArray, seen: csr_array, k: int, bias: NDArray | None) -> Ranking:
+        return self.model.similar(items, seen, k, bias)
 
     def influence(self, own: NDArray, offered: NDArray) -> NDArray:
         """Each own item's share of each signal that can tell, by the signals' weights."""
         total = np.zeros((len(own), len(offered)), np.float32)
-        for name, signal in self.signals.items():
-            if (parts := signal.influence(self.model, own, offered)) is not None:
-                weight = max(self.weights[name], 1e-3)
-                total += weight * parts / np.maximum(abs(parts).sum(axis=0), 1e-30)
+        for name, weight in self.weights.items():
+            if (parts := self.signals[name].influence(self.model, own, offered)) is not None:
+                total += max(weight, 1e-3) * parts / np.maximum(abs(parts).sum(axis=0), 1e-30)
         return total
 
     def vectors(self) -> Vectors | None:
-        """The last column holds the items' popularity."""
-        if not isinstance(self.model, DotScorer) or not self._named(Taste):
-            return None
+        """The last column holds the signals that are the same for all users."""
         everyone = Queries(np.arange(self.train.shape[0]))
-        users, by_item = self._as_product(self.ask(everyone, self.train))
-        users = np.pad(users, ((0, 0), (0, 1)), constant_values=1)
-        left_out = *self._formless, *self._named(ByOwnItem)
-        return Vectors(users, np.column_stack([self.model.items, by_item]), left_out)
+        terms = self.terms(self.ask(everyone, self.train), self.weights)
+        if (
+            not isinstance(self.model, DotScorer)
+            or (users := _sum(terms, Taste, Taste.vectors)) is None
+        ):
+            return None
+        left_out = (
+            name for name in self.weights if not isinstance(self.signals[name], Taste | ByItem)
+        )
+        items = np.column_stack([self.model.items, self._by_item[0]])
+        return Vectors(
+            np.pad(users, ((0, 0), (0, 1)), constant_values=1),
+            items,
+            (*left_out, *["net"] * bool(self.net)),
+        )
 
-    def _as_product(self, ask: Ask) -> tuple[NDArray, NDArray]:
-        """All tastes as (users, d), and all scores by item as (items,)."""
-        none = np.zeros((1, self.train.shape[1]), np.float32)
-        by_item = none + self._sum(ByItem, lambda each: each.by_item(ask))
-        return self._sum(Taste, lambda each: each.vectors(ask)), by_item[0]
+    @cached_property
+    def _scores_every_item(self) -> bool:
+        return any(type(each).nominees is Signal.nominees for each in self.signals.values())
 
-    def _sum(self, form: type, value: Callable[[Any], Any]) -> Any:
-        terms = (np.float32(self.weights[n]) * value(self.signals[n]) for n in self._named(form))
-        return sum(terms)
+    @cached_property
+    def _by_item(self) -> tuple[NDArray, NDArray]:
+        """The sum of the signals that are the same for all users, and the items in its order."""
+        terms = self.terms(self.ask(Queries(np.zeros(1, int)), self.train[:1]), self.weights)
+        total = _sum(terms, ByItem, lambda signal, ask: signal.by_item(ask))
+        values = (
+            np.zeros(self.train.shape[1], np.float32)
+            if total is None
+            else total[0].astype(np.float32)
+        )
+        return values, best_first(values)
 
-    def _named(self, form: type) -> list[str]:
-        return [name for name, each in self.signals.items() if isinstance(each, form)]
+    @cached_property
+    def _index(self) -> Index:
+        """Other signals nominate too, so it need not find quite all of the vectors' best."""
+        rows = sample_of(self.train.shape[0])
+        ask = self.ask(Queries(rows), self.train[rows])
+        terms = self.terms(ask, self.weights | {"model": self.weights["model"] or 1e-3})
+        tastes = _sum(terms, Taste, Taste.vectors)
+        return Index(self.model.items, lambda: (tastes, ask.seen), self._by_item[0], 0.97)  # type: ignore[attr-defined]
 
-    @property
-    def _formless(self) -> list[str]:
-        return [name for name, each in self.signals.items() if not isinstance(each, _FORMS)]
+
+def signal_values(terms: list[Term], items: NDArray) -> NDArray:
+    """Each term's signal for each user's candidates, as (terms, users, candidates)."""
+    users, items = np.arange(len(items))[:, None], items.clip(0)
+    values = np.empty((len(terms), *items.shape), np.float32)
+    for row, (_, signal, ask) in zip(values, terms, strict=True):
+        row[:] = signal.scores(ask, users, items)
+    return values
+
+
+def _sum(terms: list[Term], form: type, value: Callable[[Any, Ask], Any]) -> Any:
+    """The weighted sum of a value of the terms of one form, or None if there are none."""
+    parts = [
+        np.float32(w) * value(signal, ask) for w, signal, ask in terms if isinstance(signal, form)
+    ]
+    return sum(parts[1:], parts[0]) if parts else None

@@ -1,9 +1,8 @@
 """Signals from the model's vectors."""
 
-import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, Lesson, Signal, Taste
+from graphcf.blend.signal import Ask, Lesson, Signal, Taste, from_the_least
 from graphcf.blend.whole import Member
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Scorer
@@ -41,8 +40,20 @@ class RecentItems(Taste):
         return self if lesson.is_dated and type(lesson.model) is DotScorer else None
 
     def taste(self, ask: Ask, model: DotScorer) -> NDArray:
-        owned = ask.owned
-        users, last_visit = owned.items.tocoo().row, np.full(len(ask.queries.users), np.inf)
-        np.minimum.at(last_visit, users, owned.age)
-        fading = 0.5 ** ((owned.age - last_visit[users]) / self.half_life)
+        owned = ask.owned(None)
+        fading = 0.5 ** (from_the_least(owned.items, owned.age) / self.half_life)
         return owned.valued(fading) @ model.unit_items
+
+
+class LastItems(Taste):
+    """The sum of a user's unit item vectors, each halving every `half_life` places back."""
+
+    kind = "last_items"
+
+    half_life: Positive
+
+    def fit(self, lesson: Lesson) -> Signal | None:
+        return self if lesson.is_ordered and type(lesson.model) is DotScorer else None
+
+    def taste(self, ask: Ask, model: DotScorer) -> NDArray:
+        return ask.latest(self.half_life) @ model.unit_items

@@ -23,6 +23,9 @@ class Member(Signal):
         return ask.past.arrays.get(self.all_scores(ask))[users, items]
 
     def all_scores(self, ask: Ask) -> Array:
+        return ask.once(self, lambda: self._tailed(ask))
+
+    def _tailed(self, ask: Ask) -> Array:
         scorer, arrays = self.scorer or ask.model, ask.past.arrays
         xp, scores = arrays.xp, arrays.put(scorer.scores(ask.queries, ask.seen))
         if not scorer.portable:

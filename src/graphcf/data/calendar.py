@@ -11,6 +11,7 @@ from graphcf.data.activity import Activity
 _SPANS_IN_A_LOG = 5  # at least
 _FEWEST_DAYS = 5  # A shorter span is counted in parts of days.
 _STEPS_IN_A_SPAN = 30
+_FEWEST_ROWS, _ENOUGH_ROWS = 10, 200_000  # of an item, and of all, to tell the turnover by
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,8 @@ class Calendar:
     dates: bool
 
     @classmethod
-    def of(
-        cls, times: NDArray, active: Activity, are_days: bool, span_days: float
-    ) -> tuple[Self, NDArray] | None:
-        """The calendar and each time's step, unless all is one moment. NaN counts as oldest."""
+    def of(cls, times: NDArray, active: Activity, are_days: bool, span_days: float) -> Self | None:
+        """The calendar of these times, unless all is one moment."""
         low, high = active.first, active.last
         if low == high:
             return None
@@ -38,20 +37,41 @@ class Calendar:
         length = 1.0 if are_days and span >= _FEWEST_DAYS else span / _STEPS_IN_A_SPAN
         if np.isinf(active.grace):  # No rule has found the end, so only far times are left out.
             high = times[times <= high + span].max()
-        ends = np.floor(np.array([low, high]) / length).astype(int)
-        steps = np.floor(np.nan_to_num(times, nan=low) / length).clip(*ends).astype(np.int64)
-        first, last = ends.tolist()
-        return cls(first, last, round(span / length), length, are_days), steps
+        first, last = np.floor(np.array([low, high]) / length).astype(int).tolist()
+        return cls(first, last, round(span / length), length, are_days)
+
+    def steps(self, times: NDArray) -> NDArray[np.int32]:
+        """Each time's step, counted from the first. NaN counts as the oldest."""
+        steps = np.floor(times / self.length) - self.first
+        return np.fmax(steps, 0, out=steps).clip(max=self.last - self.first).astype(np.int32)
 
     def cut(self, spans: int) -> int:
         """The last step before the log's last so many spans."""
-        return self.last - spans * self.span
+        return self.last - self.first - spans * self.span
 
     def span_text(self) -> str:
-        return f"{self.span * self.length:.3g} days" if self.dates else "fifth"
+        days = f"{self.span * self.length:.3g}"
+        return f"{days} day{'s' * (days != '1')}" if self.dates else "fifth"
 
     def moment_text(self, step: int) -> str:
+        step += self.first
         if not self.dates:
             return f"{step * self.length:.6g}"
         moment = np.datetime64(round(step * self.length * 1440), "m")
         return str(moment.astype("M8[D]") if self.length == 1 else moment)
+
+
+def turnover(times: NDArray, items: NDArray) -> float:
+    """How long best-sellers last: the median distance of a row from its item's middle time.
+
+    News is read within days, and a shop's goods sell for months. Large logs go by some items.
+    """
+    sizes = np.bincount(items)
+    is_kept = sizes >= _FEWEST_ROWS
+    is_kept &= np.arange(len(sizes)) % (1 + len(items) // _ENOUGH_ROWS) == 0
+    rows = np.flatnonzero(is_kept[items] & np.isfinite(times))
+    if len(rows) < _FEWEST_ROWS**2:
+        return np.inf
+    rows = rows[np.lexsort((times[rows], items[rows]))]
+    _, firsts, counts = np.unique(items[rows], return_index=True, return_counts=True)
+    return float(np.median(abs(times[rows] - times[rows[firsts + counts // 2]].repeat(counts))))

@@ -45,6 +45,8 @@ def dated(rows: Pairs, read: Log | None, is_needed: bool) -> Pairs:
         return replace(rows, times=None)
     tally(int(np.isnan(times).sum()), "with no readable time, which count as the oldest")
     rows = replace(rows, times=times, are_days=days is not None)
+    if read and (guests := rows.guests) and guests.times is not None and rows.are_days:
+        rows = replace(rows, guests=guests._replace(times=in_days(guests.times, read.are_seconds)))
     if read is None or rows.reading.rules < 3:
         return replace(rows, activity=older_rules.activity(times))
     return _within_activity(rows, times)

@@ -9,35 +9,44 @@ import numpy as np
 
 from graphcf.data import meaning, splitting
 from graphcf.data.account import Tally, narrowed, silent, tally
-from graphcf.data.calendar import Calendar
-from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs
+from graphcf.data.calendar import Calendar, turnover
+from graphcf.data.log import GOAL
+from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs, joined
+from graphcf.data.past import Past
 from graphcf.data.protocol import BY_TIME, Kind, Protocol
 from graphcf.data.reading import SettledReading
-from graphcf.data.split import Past, Split
+from graphcf.data.split import Split
 from graphcf.errors import UserError
 
 log = logging.getLogger(__name__)
 
 FEWEST_USERS = 30  # in a span, for its scores and the blend's weights to mean something
+_USUAL_SPAN = 30  # days
 
 
 def split(source: Pairs, protocol: Protocol, tally: Tally = tally) -> Folds:
     """Filter the rows and settle the kind of split. Each fold is then dealt out on first use."""
     is_open = protocol.split is None and not (source.parts.any() or protocol.has_own_shares)
     rows = source if is_open or protocol.split in BY_TIME else replace(source, times=None)
-    calendar, rows = _dated(rows, protocol.span_days)
+    calendar, hints = _calendar(rows, protocol.span_days), None
+    rows = _dated(rows, calendar)
+    if rows.kinds is not None:
+        hints = rows[rows.kinds != GOAL].visits()
+        rows = replace(rows[rows.kinds == GOAL], kinds=None)
     wanted = meaning.wanted(rows, tally)
     pairs = _distinct(wanted, protocol, tally)
-    visits = (
-        wanted.among(pairs) if protocol.min_user_items * protocol.min_item_users > 1 else wanted
-    )
-    if calendar or protocol.rebuys:
-        visits = visits.visits()
-    kind = protocol.split or (
-        "given" if rows.parts.any() else "last_span" if calendar else "random"
-    )
-    folds = Folds(protocol, kind, source, rows, pairs, visits, calendar, tally)
-    if is_open and calendar and (users := folds.returning_users()) < FEWEST_USERS:
+    if protocol.min_user_items * protocol.min_item_users > 1:
+        wanted, hints = wanted.among(pairs), hints and hints.among(pairs)
+    usual: Kind = "last_span" if calendar else "random"
+    usual = "leave_last_out" if is_open and source.reading.ordered else usual
+    kind = protocol.split or ("given" if source.parts.any() else usual)
+    folds = Folds(protocol, kind, source, rows, pairs, wanted.visits(), hints, calendar, tally)
+    if (
+        is_open
+        and kind == "last_span"
+        and calendar
+        and (users := folds.returning_users()) < FEWEST_USERS
+    ):
         if tally is not silent:
             note = (
                 "Only %d earlier users come back within a held-out span (%s), and scores need %d. "
@@ -53,7 +62,8 @@ class Folds:
     """One log, dealt out for up to three fits.
 
     `source` is what was read, and `rows` the same with the calendar's days. `pairs` has each
-    wanted pair once, and `visits` once for each day on which it was chosen.
+    wanted pair once, and `visits` once for each day on which it was chosen. Those three hold only
+    the events that reached the goal, and `hints` the others.
     """
 
     protocol: Protocol
@@ -62,6 +72,7 @@ class Folds:
     rows: Pairs
     pairs: Pairs
     visits: Pairs
+    hints: Pairs | None
     calendar: Calendar | None
     tally: Tally
 
@@ -91,14 +102,26 @@ class Folds:
         """The data as it stood when the test span began. Any other split is tested as it is."""
         return self._by_days(*self._cuts[1:] * 2) if self._is_tested_apart else self.choosing
 
+    def earlier(self, spans: int) -> Split:
+        """A fold whose validation part lies so many spans before that of `choosing`."""
+        assert self.calendar is not None
+        end = self._cuts[0] - spans * self.calendar.span
+        return self._by_days(end, end + self.calendar.span, is_told=False)
+
+    def rows_before(self, spans: int) -> int:
+        """How many visits `earlier` would train on. 0 unless the split is by spans."""
+        if self.calendar is None or self.kind != "last_span":
+            return 0
+        return int(np.count_nonzero(self.visits.days <= self._cuts[0] - spans * self.calendar.span))  # type: ignore[operator]
+
     @cached_property
     def saving(self) -> Split:
         """Every pair, for the model that is saved."""
         pairs, visits = (
             replace(x, parts=np.zeros_like(x.parts)) for x in (self.pairs, self.visits)
         )
-        end = self.calendar.last if self.calendar else 0
-        return Split.from_pairs(pairs, past=self._past(visits, end))
+        end = self.calendar.cut(0) if self.calendar else 0
+        return Split.from_pairs(pairs, past=self._past(visits, self.hints, end))
 
     @cached_property
     def served(self) -> Folds:
@@ -111,6 +134,11 @@ class Folds:
             replace(source, parts=np.zeros_like(source.parts)), self.protocol.usual(), silent
         )
         return usual if usual.calendar else self
+
+    @cached_property
+    def size(self) -> tuple[int, int, int]:
+        """The log's users, items and pairs."""
+        return (joined(self.pairs, self.hints) if self.hints else self.pairs).counts()
 
     def reading(self) -> SettledReading:
         """What a saved model needs, to read later rows as its log was read."""
@@ -159,23 +187,36 @@ class Folds:
         valid, test = (int(share > 0) for share in self._shares)
         return self.calendar.cut(valid + test), self.calendar.cut(test)
 
-    def _by_days(self, *cuts: int) -> Split:
+    def _by_days(self, *cuts: int, is_told: bool = True) -> Split:
         """Rows are cut before they are cleaned, so that a later return changes no earlier part."""
         rows = meaning.wanted(replace(self.rows, parts=splitting.by_day(self.rows, cuts)), silent)
         pairs = _distinct(rows, self.protocol, silent)
-        past = self._past(rows[rows.parts == TRAIN].visits(), cuts[0])
+        visits, hints = rows.visits(), self.hints
+        hints = hints and hints[splitting.by_day(hints, cuts) == TRAIN]
+        past = self._past(visits[visits.parts == TRAIN], hints, cuts[0])
+        past = past and replace(past, later=visits[visits.parts != TRAIN])
         pairs = rows.among(pairs) if self.protocol.rebuys else pairs
-        is_tested = cuts[0] == cuts[1] or not self.protocol.test_share
+        is_tested = is_told and (cuts[0] == cuts[1] or not self.protocol.test_share)
         return self._finished(pairs, past, self.tally if is_tested else silent)
 
     def _by_shares(self) -> Split:
         pairs = replace(self._units, parts=self._assign(self._generators()[0]))
         rows, is_apart, end = pairs[pairs.parts == TRAIN], self.kind == "leave_last_out", 0
+        hints = self.hints and self.hints[self.hints.parts == TRAIN]
         if self.calendar:
             if not self.protocol.rebuys:
                 rows = splitting.before_held_out(self.visits, pairs, is_apart)
-            end = self.calendar.last if is_apart else int(np.max(rows.days))  # type: ignore[arg-type]
-        return self._finished(pairs, self._past(rows, end, is_apart), self.tally)
+            end = self.calendar.cut(0) if is_apart else int(np.max(rows.days))  # type: ignore[arg-type]
+        elif self._has_repeats and not self.protocol.rebuys:
+            rows = self.visits[np.isin(self.visits.keys(), rows.keys())]
+        if hints and hints.times is not None:
+            hints = splitting.before_held_out(hints, pairs, is_apart)
+        elif hints and (source := self.source).times is not None and source.kinds is not None:
+            hints = source[(source.kinds != GOAL) & (source.parts == TRAIN)].among(hints)
+            hints = splitting.before_their_goal(hints, source[source.kinds == GOAL], pairs)
+            hints = replace(hints, times=None)
+        fold = self._finished(pairs, self._past(rows, hints, end, is_apart), self.tally)
+        return replace(fold, tests_after_valid=is_apart and self.rows.reading.rules > 2)
 
     def _assign(self, rng: np.random.Generator) -> np.ndarray:
         pairs, (valid, test) = self._units, self._shares
@@ -189,7 +230,7 @@ class Folds:
 
     def _finished(self, pairs: Pairs, past: Past | None, tally: Tally) -> Split:
         protocol, planted = self.protocol, None
-        pairs = pairs.merged(pairs.parts) if protocol.rebuys else pairs
+        pairs = pairs.merged("parts") if protocol.rebuys else pairs
         if protocol.drop_cold_items:
             warm = np.isin(pairs.items, pairs.items[pairs.parts == TRAIN])
             pairs = narrowed(pairs, pairs[warm], "held out, of items that no one trains on", tally)
@@ -197,27 +238,56 @@ class Folds:
             pairs, planted = splitting.plant_noise(pairs, self._generators()[1], protocol.noise)
             tally(planted.sum(), "random pairs planted in train")
         fold = Split.from_pairs(pairs, planted, past)
-        unscored = len(pairs) - fold.train.nnz - fold.valid.nnz - fold.test.nnz
+        unscored = int(np.count_nonzero(pairs.parts)) - fold.valid.nnz - fold.test.nnz
         tally(unscored, "held out but not scored: their users have no training pair")
         return fold
 
-    def _past(self, rows: Pairs, end: int, each_user_apart: bool = False) -> Past | None:
-        if self.calendar is None:
-            return Past(rows, rebuys=True) if self.protocol.rebuys else None
-        return Past(rows, self.protocol.rebuys, end, self.calendar.span, each_user_apart)
+    def _past(
+        self, rows: Pairs, hints: Pairs | None, end: int, is_apart: bool = False
+    ) -> Past | None:
+        rebuys, guests, calendar = self.protocol.rebuys, self.rows.guests, self.calendar
+        if guests and calendar:
+            guests = (
+                None
+                if guests.times is None
+                else guests._replace(times=calendar.steps(guests.times))
+            )
+        elif guests:
+            guests = guests._replace(times=None)
+        if calendar:
+            return Past(rows, rebuys, end, calendar.span, is_apart, hints, guests)
+        is_ordered = rows.times is not None and rows.reading.rules > 2
+        if rebuys or hints or guests or is_ordered or self._has_repeats:
+            return Past(rows, rebuys, hints=hints, guests=guests)
+        return None
+
+    @property
+    def _has_repeats(self) -> bool:
+        rows = self.rows
+        return len(self.visits) > len(self.pairs) and rows.reading.rules > 2 and not rows.is_preset
 
     def _generators(self) -> list[np.random.Generator]:
         """For the split and for noise, so that noise leaves validation and test as they are."""
         return np.random.default_rng(self.protocol.split_seed).spawn(2)
 
 
-def _dated(rows: Pairs, span_days: float | None) -> tuple[Calendar | None, Pairs]:
-    """The calendar, and the rows with its steps. A row without a time gets the earliest."""
-    if rows.times is None or rows.activity is None:
-        return None, rows
-    found = span_days and Calendar.of(rows.times, rows.activity, rows.are_days, span_days)
-    rows = replace(rows, times=np.nan_to_num(rows.times, nan=np.nanmin(rows.times)))
-    return (found[0], replace(rows, days=found[1])) if found else (None, rows)
+def _calendar(rows: Pairs, span_days: float | str | None) -> Calendar | None:
+    if rows.times is None or rows.activity is None or not span_days:
+        return None
+    if isinstance(span_days, str):
+        lasting = turnover(rows.times, rows.items) if rows.are_days else np.inf
+        span_days = float(np.clip(np.round(lasting), 1, _USUAL_SPAN))
+    return Calendar.of(rows.times, rows.activity, rows.are_days, span_days)
+
+
+def _dated(rows: Pairs, calendar: Calendar | None) -> Pairs:
+    """The rows with the calendar's steps, sorted. A row without a time gets the earliest."""
+    if (times := rows.times) is not None:
+        if np.isnan(times).any():
+            rows = replace(rows, times=np.nan_to_num(times, nan=np.nanmin(times)))
+        rows = replace(rows, days=calendar.steps(times) if calendar else None)
+    # Every later merge then finds them in order.
+    return rows.sorted(*[] if rows.days is None else [rows.days])
 
 
 def _distinct(rows: Pairs, protocol: Protocol, tally: Tally) -> Pairs:

@@ -1,9 +1,12 @@
 """Interactions as they were read: one row each, repeats included."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+GOAL, REMOVED = 0, -1  # among a row's `kinds`. The kinds of interest count from 1.
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Log:
     times: NDArray[np.float64] | None = None
     propensities: NDArray[np.float32] | None = None
     quantities: NDArray[np.float32] | None = None
+    events: NDArray[np.integer] | None = None  # places in `event_names`
+    event_names: list[str] = field(default_factory=list)
+    kinds: NDArray[np.int8] | None = None  # what `data.events` made of the events
+    guests: Log | None = None  # rows without a user, whose order or session stands in for one
     rating_column: str | None = None
     time_column: str | None = None
     are_seconds: bool = False  # whether the times were written as dates
@@ -40,6 +47,12 @@ class Log:
     unusable: Log | None = None
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def __getitem__(self, rows: NDArray) -> Log:
+        columns: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **columns)
 
     @classmethod
     def from_numbers(cls, users: NDArray, items: NDArray, **columns: NDArray) -> Log:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphcf.data.account import Tally, narrowed
+from graphcf.data.log import GOAL
 from graphcf.data.pairs import TRAIN, Pairs
 from graphcf.errors import UserError
 
@@ -66,7 +67,10 @@ def wanted(rows: Pairs, tally: Tally) -> Pairs:
 
 def unwanted(pairs: Pairs, lowest: float | None) -> tuple[NDArray[np.bool_], dict[str, int]]:
     """A mask of the returns and of the ratings under `lowest`, and its rows by their reason."""
-    rows, counts = np.zeros(len(pairs), bool), {}
+    rows, counts = np.zeros(len(pairs), bool), dict[str, int]()
+    if pairs.kinds is not None and not (is_goal := pairs.kinds == GOAL).all():
+        rows[is_goal], counts = unwanted(pairs[is_goal], lowest)
+        return rows, counts
     for each in returns(pairs) + ([] if lowest is None else dislikes(pairs, lowest)):
         if count := int(np.count_nonzero(each.rows & ~rows)):
             counts[each.reason] = count
@@ -99,5 +103,7 @@ def returns(pairs: Pairs) -> list[Unwanted]:
 
 def _sums_by_pair(pairs: Pairs, *columns: NDArray) -> list[NDArray]:
     """For each row, the sums over its pair's rows. A held-out part never changes an earlier one."""
-    _, pair = np.unique(pairs.keys() * 3 + pairs.parts, return_inverse=True)
+    keys = pairs.keys() * 3 + pairs.parts
+    is_sorted = (keys[1:] >= keys[:-1]).all()
+    pair = np.cumsum(np.diff(keys, prepend=-1) > 0) if is_sorted else np.unique_inverse(keys)[1]
     return [np.bincount(pair, column)[pair] for column in columns]

@@ -1,15 +1,19 @@
 """From a log's rows to distinct, filtered user-item pairs."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.data.activity import Activity
-from graphcf.data.log import Log
+from graphcf.data.log import GOAL, Log
 from graphcf.data.reading import SettledReading
+
+if TYPE_CHECKING:
+    from graphcf.data.items import Items
 
 Part = Literal["train", "valid", "test"]
 PARTS: tuple[Part, ...] = ("train", "valid", "test")
@@ -21,13 +25,28 @@ def incidence(users: NDArray, items: NDArray, shape: tuple[int, int]) -> csr_arr
     return csr_array((np.ones(len(users), bool), (users, items)), shape=shape)
 
 
+def present(numbers: NDArray, count: int) -> NDArray[np.bool_]:
+    """Which of the numbers below `count` occur."""
+    flags = np.zeros(count, bool)
+    flags[numbers] = True
+    return flags
+
+
+class Guests(NamedTuple):
+    """Rows without a user: each one's order or session, item and time."""
+
+    baskets: NDArray
+    items: NDArray
+    times: NDArray | None
+
+
 @dataclass(frozen=True)
 class Pairs:
     """Interactions, each in one of `PARTS`.
 
-    `history` keeps every row read, whatever is filtered. If there is a `shown`, the test ranks only
-    those cells. `unwanted` has the pairs of the history that were only disliked or returned,
-    and `refused` those of which the training rows alone say so.
+    `history` keeps every row that reached the goal, whatever is filtered. If there is a `shown`,
+    the test ranks only those cells. `unwanted` has the pairs of the history that were only disliked
+    or returned, and `refused` those of which the training rows alone say so.
     `days` are the times as steps of a `Calendar`.
     """
 
@@ -42,6 +61,9 @@ class Pairs:
     days: NDArray | None = None
     propensities: NDArray | None = None
     quantities: NDArray | None = None
+    kinds: NDArray | None = None
+    guests: Guests | None = None
+    described: Items | None = None
     shown: csr_array | None = None
     unwanted: csr_array | None = None
     refused: csr_array | None = None
@@ -64,8 +86,13 @@ class Pairs:
             if any(column is not None for column in found):
                 blanks = (np.full(size, np.nan, np.float32) for size in sizes)
                 filled = [b if c is None else c for c, b in zip(found, blanks, strict=True)]
-                columns[name] = np.concatenate(filled)
-        history = incidence(users, items, (len(user_ids), len(item_ids)))
+                columns[name] = np.concatenate(filled) if len(filled) > 1 else filled[0]
+        is_goal: Any = slice(None)
+        if any(log.kinds is not None for log in logs.values()):
+            kinds = (np.zeros(len(x.users), np.int8) if x.kinds is None else x.kinds for x in each)
+            is_goal = (all_kinds := np.concatenate(list(kinds))) == GOAL
+            columns["kinds"] = all_kinds[: len(parts)]
+        history = incidence(users[is_goal], items[is_goal], (len(user_ids), len(item_ids)))
         return cls(
             user_ids, item_ids, history, users[: len(parts)], items[: len(parts)], parts, **columns
         )
@@ -74,6 +101,8 @@ class Pairs:
         return len(self.users)
 
     def __getitem__(self, rows: NDArray) -> Pairs:
+        if rows.dtype == bool and rows.all():
+            return self
         columns: dict[str, Any] = {
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }
@@ -98,39 +127,55 @@ class Pairs:
 
     def counts(self) -> tuple[int, int, int]:
         """Users, items and rows."""
-        users, items = (int(np.count_nonzero(np.bincount(x))) for x in (self.users, self.items))
-        return users, items, len(self)
+        users = present(self.users, len(self.user_ids)).sum()
+        return int(users), int(present(self.items, len(self.item_ids)).sum()), len(self)
 
-    def merged(self, apart: NDArray | None = None) -> Pairs:
-        """One row for each pair, or for each pair and value of `apart`, sorted.
+    def sorted(self, *apart: NDArray) -> Pairs:
+        """By user, item and then these columns of whole numbers."""
+        keys, bound = self.keys(), len(self.user_ids) * len(self.item_ids)
+        for column in apart if len(self) else ():
+            low, size = int(column.min()), int(column.max()) - int(column.min()) + 1
+            if (bound := bound * size) >= 2**63:
+                return self[np.lexsort((*apart[::-1], self.keys()))]
+            keys *= size
+            keys += column - low
+        return self if (keys[1:] >= keys[:-1]).all() else self[np.argsort(keys)]
+
+    def merged(self, *apart: str) -> Pairs:
+        """One row for each pair, or for each pair and value of the columns named `apart`, sorted.
 
         Repeats keep the first part and time, and the top propensity.
         """
-        keys = self.keys()
-        order = np.argsort(keys) if apart is None else np.lexsort((apart, keys))
-        is_first = np.diff(keys[order], prepend=-1) != 0
-        if apart is not None:
-            is_first[1:] |= np.diff(apart[order]) != 0
-        firsts = np.flatnonzero(is_first)
+        rows = replace(self, ratings=None, quantities=None).sorted(
+            *(getattr(self, n) for n in apart)
+        )
+        is_first = np.ones(len(rows), bool)
+        columns = (getattr(rows, name) for name in ("users", "items", *apart))
+        is_first[1:] = reduce(np.logical_or, (each[1:] != each[:-1] for each in columns))
+        if is_first.all():
+            return rows
+        merged, repeats = rows[is_first], np.flatnonzero(~is_first)
         rules: dict[str, np.ufunc] = dict.fromkeys(("parts", "times", "days"), np.minimum)
-        rules["propensities"] = np.maximum
-        columns: dict[str, Any] = {
-            name: rule.reduceat(column[order], firsts)
-            for name, rule in rules.items()
-            if (column := getattr(self, name)) is not None
-        }
-        users, items = self.users[order[firsts]], self.items[order[firsts]]
-        return replace(self, users=users, items=items, ratings=None, quantities=None, **columns)
+        for name, rule in (rules | {"propensities": np.maximum}).items():
+            if (column := getattr(rows, name)) is not None:
+                rule.at(
+                    getattr(merged, name), repeats - np.arange(len(repeats)) - 1, column[repeats]
+                )
+        return merged
 
     def visits(self) -> Pairs:
-        """One row for each day on which a pair was chosen. Without days, each row is a visit."""
+        """One row for each kind and day on which a pair was chosen. Without days, every row."""
         if self.days is not None:
-            return self.merged(self.days)
-        return self.merged(np.argsort(np.argsort(self.parts, kind="stable")))
+            return self.merged("days", *["kinds"] * (self.kinds is not None))
+        return replace(self, ratings=None, quantities=None).sorted(self.parts)
 
     def among(self, other: Pairs) -> Pairs:
         """The rows whose user and item both occur there."""
-        return self[np.isin(self.users, other.users) & np.isin(self.items, other.items)]
+        users, items = (
+            present(other.users, len(self.user_ids)),
+            present(other.items, len(self.item_ids)),
+        )
+        return self[users[self.users] & items[self.items]]
 
     def core(self, per_user: int, per_item: int, once: bool = False) -> Pairs:
         """Drop users and items with too few rows, until none is left or just `once`.
@@ -156,3 +201,14 @@ def _join(id_lists: list[list[str]], codes: list[NDArray]) -> tuple[list[str], N
     place = {name: index for index, name in enumerate(ids)}
     tables = (np.array([place[name] for name in names], np.int32) for names in id_lists)
     return ids, np.concatenate([table[old] for table, old in zip(tables, codes, strict=True)])
+
+
+def joined(pairs: Pairs, hints: Pairs) -> Pairs:
+    """The pairs, and after them the hints as training rows."""
+    hints = replace(hints, parts=np.zeros_like(hints.parts))
+    columns: dict[str, Any] = {
+        name: np.concatenate([column, getattr(hints, name)])
+        for name, column in vars(pairs).items()
+        if isinstance(column, np.ndarray)
+    }
+    return replace(pairs, **columns)

@@ -69,6 +69,10 @@ def _lists(train: Path, test: Path, **_: bool) -> dict[int, Log]:
     return {TRAIN: read_log(train, format="lists"), TEST: read_log(test, format="lists")}
 
 
+def _sequences(path: Path, **_: bool) -> dict[int, Log]:
+    return {TRAIN: read_log(path, format="lists")}
+
+
 def _citeulike(path: Path, **_: bool) -> dict[int, Log]:
     # The line number is the user, and the first field only counts the rest.
     rows = [np.array(line.split()[1:], int) for line in path.read_text("ascii").splitlines()]
@@ -94,6 +98,7 @@ def _coat(train: Path, test: Path, propensities: Path, **_: bool) -> dict[int, L
 _GITHUB = "https://raw.githubusercontent.com"
 _GROUPLENS = "https://files.grouplens.org/datasets"
 _LIGHTGCN = f"{_GITHUB}/kuandeng/LightGCN/b067ec05f16a24e0e1efe63cd82385f0c469af20/Data"
+_S3REC = f"{_GITHUB}/aHuiWang/CIKM2020-S3Rec/49a890dcb516c9ed3126564495234ea74d5cd566/data"
 _SPLIT_CREDIT = "Cite Wang et al., SIGIR 2019, and He et al., SIGIR 2020, for the split."
 _MOVIELENS = "No redistribution. Cite Harper and Konstan, ACM TiiS 2015."
 
@@ -106,6 +111,12 @@ def _lightgcn(
         for name, checksum in (("train.txt", train), ("test.txt", test))
     ]
     return Preset(folder, downloads, _lists, counts, f"{terms} {_SPLIT_CREDIT}")
+
+
+def _amazon(name: str, sha256: str, counts: tuple[int, int, int]) -> Preset:
+    download = Download(f"{_S3REC}/{name}.txt", f"sha256:{sha256}", (f"{name}.txt",))
+    credit = "From Amazon reviews. Cite McAuley et al., SIGIR 2015, and Zhou et al., CIKM 2020."
+    return Preset("amazon-sequences", [download], _sequences, counts, credit)
 
 
 PRESETS = {
@@ -215,6 +226,21 @@ PRESETS = {
         _table,
         (1_892, 17_632, 92_834),
         "Non-commercial use only. Cite Cantador, Brusilovsky and Kuflik, HetRec 2011.",
+    ),
+    "beauty": _amazon(
+        "Beauty",
+        "226cce9c3105299ca0db9615d7d3fb32b3175e90da43100ae352599f0f0107b8",
+        (22_363, 12_101, 198_502),
+    ),
+    "sports": _amazon(
+        "Sports_and_Outdoors",
+        "2a095e0648872beb9982408958290f5d655db5be2911c3756b5446de9f0b8de2",
+        (35_598, 18_357, 296_337),
+    ),
+    "toys": _amazon(
+        "Toys_and_Games",
+        "176c680c688d497598c4a89a03b402c0fe78d795e5db335c2e78dd5f2d778a3f",
+        (19_412, 11_924, 167_597),
     ),
     "yelp_ncl": Preset(
         "yelp-ncl",

@@ -17,7 +17,7 @@ class Protocol(Configurable):
     rebuys: bool = False
     min_user_items: Count = 1
     min_item_users: Count = 1
-    span_days: Positive | None = 30.0
+    span_days: Positive | Literal["auto"] | None = "auto"
     split: Kind | None = None
     valid_share: Share | None = None
     test_share: Share = _USUAL_SHARE

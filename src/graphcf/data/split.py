@@ -2,25 +2,17 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.data.pairs import PARTS, TEST, TRAIN, Pairs, Part, incidence
-
-
-class Visits(NamedTuple):
-    """Each time that a training pair was chosen, by the pair's place in CSR order.
-
-    With dates, `ages` say how many spans before the end of training that was.
-    """
-
-    edges: NDArray[np.int32]
-    ages: NDArray[np.float32] | None
+from graphcf.data.items import Items
+from graphcf.data.log import GOAL
+from graphcf.data.pairs import PARTS, TEST, TRAIN, Pairs, Part, incidence, joined, present
+from graphcf.data.past import Baskets, Past, Visits
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,8 @@ class Split:
     trained on is a miss. `history` covers all ids.
 
     With `rebuys`, a pair can be in several parts. If each user is cut at a time of their own,
-    `moments` has for each held-out part the age of the last day that may be known.
+    `moments` has for each held-out part the age of the last day that may be known. `train` also
+    holds the pairs that only show interest, such as views. Those hide nothing, unlike `owned` ones.
     """
 
     user_ids: list[str]
@@ -52,12 +45,19 @@ class Split:
     rebuys: bool = False
     visits: Visits | None = None
     moments: dict[Part, NDArray] | None = None
+    guests: Baskets | None = None
+    baskets: dict[Part, Baskets | None] = field(default_factory=dict)  # held out, with repeats
+    tests_after_valid: bool = False  # whether the test has the validation items in the history
 
     @classmethod
     def from_pairs(
         cls, pairs: Pairs, planted: NDArray | None = None, past: Past | None = None
     ) -> Split:
         """`planted` marks the rows that are noise."""
+        goals = pairs
+        if past and (interests := past.interests):
+            pairs = joined(pairs, interests)
+            planted = None if planted is None else np.pad(planted, (0, len(interests)))
         trained = pairs.parts == TRAIN
         user_order, user_count = _trained_first(pairs.users, trained, len(pairs.user_ids))
         item_order, item_count = _trained_first(pairs.items, trained, len(pairs.item_ids))
@@ -74,7 +74,10 @@ class Split:
                 propensities[part] = pairs.propensities[rows][
                     np.lexsort((items[rows], users[rows]))
                 ]
-        history = pairs.history[user_order][:, item_order]
+        history = pairs.history[user_order]
+        history = csr_array(
+            (history.data, item_rows[history.indices], history.indptr), history.shape
+        )
         history.sort_indices()
         shape = user_count, item_count
 
@@ -95,21 +98,41 @@ class Split:
             shown=trained_part(pairs.shown),
             refused=refused.sorted_indices() if refused is not None and refused.nnz else None,
             unwanted=None if pairs.unwanted is None else pairs.unwanted[user_order][:, item_order],
-            pairs=pairs,
+            pairs=goals,
             new_users=len(np.unique(users[(pairs.parts == TEST) & (users >= user_count)])),
             **matrices,
         )
         if past is None:
             return split
-        places = _places(split.train, user_rows[past.rows.users], item_rows[past.rows.items])
-        ages = None if past.rows.days is None else past.ages(past.rows.days[places >= 0])
-        visits, moments = Visits(places[places >= 0], ages), None
+        visits, moments = past.visits(split.train, user_rows, item_rows), None
+        held: dict[Part, Baskets | None] = {
+            part: past.later_baskets(code, user_rows, item_rows, split.test.shape)
+            for code, part in enumerate(PARTS)
+            if code != TRAIN
+        }
         if past.each_user_apart and pairs.days is not None:
             moments = {part: np.zeros(user_count, np.float32) for part in PARTS[1:]}
             for part, by_user in moments.items():
                 rows = (pairs.parts == PARTS.index(part)) & (users < user_count)
                 by_user[users[rows]] = past.ages(pairs.days[rows] - 1)
-        return replace(split, rebuys=past.rebuys, visits=visits, moments=moments)
+        more = {"guests": past.guest_baskets(item_rows, item_count), "baskets": held}
+        return replace(split, rebuys=past.rebuys, visits=visits, moments=moments, **more)  # type: ignore[arg-type]
+
+    @cached_property
+    def owned(self) -> csr_array:
+        """The training pairs that reached the goal."""
+        if self.visits is None or self.visits.kinds is None:
+            return self.train
+        has_goal = present(self.visits.edges[self.visits.kinds == GOAL], self.train.nnz)
+        owned = csr_array(
+            (has_goal, self.train.indices, self.train.indptr), self.train.shape, copy=True
+        )
+        owned.eliminate_zeros()
+        return owned
+
+    @property
+    def items(self) -> Items | None:
+        return self.pairs.described if self.pairs else None
 
     @property
     def new_items(self) -> int:
@@ -146,33 +169,11 @@ class Split:
         digest = hashlib.sha256(json.dumps([self.user_ids, self.item_ids]).encode())
         digest.update(self.history.indptr.astype("<i8"))
         digest.update(self.history.indices.astype("<i4"))
-        for column in self.visits or ():
+        guests = () if self.guests is None else (self.guests.items.indices, self.guests.ages)
+        for column in (*(self.visits or ()), *guests):
             digest.update(b"" if column is None else column.astype("<f8").data)
-        return {"fingerprint": self.fingerprint, "seen": digest.hexdigest()[:16]}
-
-
-@dataclass(frozen=True)
-class Past:
-    """The visits that a model may learn from, which end on day `end`. A `span` is in days."""
-
-    rows: Pairs
-    rebuys: bool
-    end: int = 0
-    span: int = 1
-    each_user_apart: bool = False
-
-    def ages(self, days: NDArray) -> NDArray[np.float32]:
-        return ((self.end - days) / self.span).astype(np.float32)
-
-
-def _places(matrix: csr_array, rows: NDArray, columns: NDArray) -> NDArray[np.int32]:
-    """Each cell's place in the matrix's CSR order, or -1."""
-    is_inside = (rows < matrix.shape[0]) & (columns < matrix.shape[1])
-    numbers = np.arange(1, matrix.nnz + 1, dtype=np.int32)
-    places = np.full(len(rows), -1, np.int32)
-    numbered = csr_array((numbers, matrix.indices, matrix.indptr), matrix.shape)
-    places[is_inside] = numbered[rows[is_inside], columns[is_inside]] - 1
-    return places
+        items = {"catalogue": self.items.catalogue.fingerprint} if self.items else {}
+        return {"fingerprint": self.fingerprint, "seen": digest.hexdigest()[:16]} | items
 
 
 def _trained_first(nodes: NDArray, trained: NDArray, count: int) -> tuple[NDArray, int]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs, incidence
+from graphcf.data.pairs import TEST, TRAIN, VALID, Pairs, incidence, present
 from graphcf.errors import UserError
 
 
@@ -42,12 +42,15 @@ def by_time(pairs: Pairs, valid: float, test: float) -> NDArray:
 def by_day(pairs: Pairs, cuts: tuple[int, ...]) -> NDArray:
     """Train up to the first of two days, and validate up to the second."""
     assert pairs.days is not None
-    return np.searchsorted(cuts, pairs.days).astype(np.int8)
+    return (pairs.days > cuts[0]).astype(np.int8) + (pairs.days > cuts[1])
 
 
 def returning_users(pairs: Pairs, parts: NDArray, part: int) -> int:
     """How many users have a row in this part, and one in an earlier part."""
-    return int(np.isin(np.unique(pairs.users[parts == part]), pairs.users[parts < part]).sum())
+    now, before = (
+        present(pairs.users[x], len(pairs.user_ids)) for x in (parts == part, parts < part)
+    )
+    return int((now & before).sum())
 
 
 def before_held_out(rows: Pairs, split: Pairs, each_user_apart: bool) -> Pairs:
@@ -56,6 +59,17 @@ def before_held_out(rows: Pairs, split: Pairs, each_user_apart: bool) -> Pairs:
     until, is_held = np.full(len(split.user_ids), np.inf), split.parts != TRAIN
     np.minimum.at(until, split.users[is_held], split.times[is_held])
     return rows[rows.times <= (until[rows.users] if each_user_apart else until.min())]
+
+
+def before_their_goal(hints: Pairs, goals: Pairs, split: Pairs) -> Pairs:
+    """Without the events that came once their pair's held-out goal had."""
+    if hints.times is None or goals.times is None:
+        return hints
+    held = goals[np.isin(goals.keys(), split[split.parts != TRAIN].keys())].merged()
+    if not len(held) or held.times is None:
+        return hints
+    places = np.searchsorted(held.keys(), hints.keys()).clip(max=len(held) - 1)
+    return hints[(held.keys()[places] != hints.keys()) | (hints.times < held.times[places])]
 
 
 def inverse_popularity(pairs: Pairs, rng: Generator, valid: float, test: float) -> NDArray:

@@ -1,6 +1,7 @@
 """A held-out part as a ranking task: whom to rank for, what to mask, what counts as a hit."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,8 @@ from graphcf.evaluation.metrics import Hits, Metrics, exposure, tail_items
 from graphcf.scoring.dots import most_popular
 from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.visits import BestSellers, BuyAgain
+
+_WINDOWS = 0.25, 3.0  # spans, besides the usual one
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,19 @@ class Holdout:
         users = np.flatnonzero(np.diff(pairs.indptr))
         if most is not None and len(users) > most:
             users = np.sort(np.random.default_rng(0).choice(users, most, replace=False))
-        seen = split.train
+        seen, added = split.owned, None
         if part == "test":
             seen = seen + split.valid[:, : seen.shape[1]]
+            if split.tests_after_valid:
+                added = split.valid[users][:, : seen.shape[1]] > split.owned[users]
             if split.shown is not None:
                 seen = seen + csr_array(~split.shown.toarray())
         if split.rebuys:
             seen = csr_array(seen.shape, dtype=bool)
         if split.refused is not None:
             seen = seen + split.refused
-        self.queries = Queries(users, None, split.moments[part][users] if split.moments else None)
+        moments = split.moments[part][users] if split.moments else None
+        self.queries = Queries(users, added, moments, repeats=split.rebuys)
         gains = 1 / split.propensities(part).astype(float)
         self.split, self.users, self.seen = split, users, seen[users]
         self.relevant = csr_array((gains, pairs.indices, pairs.indptr), shape=pairs.shape)[users]
@@ -79,11 +85,23 @@ class Holdout:
         return Scores(overall, per_user, per_item)
 
 
-def baselines(split: Split) -> dict[str, Scorer]:
-    """The simple lists that a model should beat, under their keys in `result.json`."""
-    found: dict[str, Scorer] = {"popularity": most_popular(split.train)}
+def baselines(split: Split) -> dict[str, list[Scorer]]:
+    """The simple lists that a model should beat, under their keys in `result.json`.
+
+    Where a key has several, the one that scores best counts.
+    """
+    found: dict[str, list[Scorer]] = {"popularity": [most_popular(split.owned)]}
+    past = split.visits._asdict() if split.visits else {}
     if split.visits and split.visits.ages is not None:
-        found["recent"] = BestSellers(split.train, *split.visits)
+        usual = BestSellers(split.train, **past)
+        found["recent"] = [usual, *(usual.sharing(replace(usual, window=w)) for w in _WINDOWS)]
     if split.visits and split.rebuys:
-        found["buy_again"] = BuyAgain(split.train, *split.visits)
+        found["buy_again"] = [BuyAgain(split.train, **past)]
     return found
+
+
+def baseline_scores(split: Split, score: Callable[[Scorer], Scores]) -> dict[str, dict[str, float]]:
+    return {
+        name: max((score(each).overall for each in scorers), key=lambda x: x.get("ndcg@20", 0))
+        for name, scorers in baselines(split).items()
+    }

@@ -36,6 +36,7 @@ def fit(
     rating: str | int | None = None,
     time: str | int | None = None,
     quantity: str | int | None = None,
+    items: Any = None,
     seed: int = 0,
     out: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -43,6 +44,7 @@ def fit(
     """Train on a path, a pandas or polars frame, an Arrow table or a scipy matrix.
 
     `model` is a name, or an object whose class and settings are used. The object is not changed.
+    `items` is the catalogue, as a path or a frame.
     Columns are found by their usual names unless given. `settings` takes any key of the command
     line, such as `{"trainer.max_epochs": 20}`. With `out`, the run folder is kept there.
     """
@@ -50,7 +52,14 @@ def fit(
         show_messages()
     model, given = (model, {}) if isinstance(model, str) else _as_settings(model)
     given |= {"seed": seed} | dict(_flat(settings or {})) | {"data.path": source}
-    columns = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
+    columns = {
+        "user": user,
+        "item": item,
+        "rating": rating,
+        "time": time,
+        "quantity": quantity,
+        "items": items,
+    }
     given |= {f"data.{key}": value for key, value in columns.items() if value is not None}
     frames = {
         key: given.pop(f"data.{key}")

@@ -16,11 +16,11 @@ lazy from pydantic_core import to_jsonable_python
 from graphcf.errors import UserError, missing_extra, suggest
 
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
-_FILES = {"data.path", "data.valid_path", "data.test_path"}
+_FILES = {"data.path", "data.valid_path", "data.test_path", "data.items"}
 _COLUMNS = {
     f"data.{name}"
     for name in ("user", "item", "rating", "time", "time_of_day", "quantity", "propensity")
-} | {"data.time_format"}
+} | {"data.time_format", "data.event", "data.order"}
 _IN_QUOTES = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
 
 

@@ -25,7 +25,7 @@ from graphcf.runs.migration import CONFIG_FORMAT, Config, migrated_best
 
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
-PATHS = ("path", "valid_path", "test_path")
+PATHS = ("path", "valid_path", "test_path", "items")
 _STAND_INS = {"Model": "LightGCN", "Ranker": "Popularity"}
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import torch
 
 from graphcf.blend import BlendScorer
+from graphcf.blend.net import Net
 from graphcf.data.pairs import PARTS
 from graphcf.data.split import Split
 from graphcf.errors import UserError
@@ -65,13 +66,15 @@ def export_split(run: str | Path, folder: str | Path, source: Any = None) -> lis
     if pairs.propensities is not None:
         columns["propensity"] = pairs.propensities
         settings.append("data.propensity=propensity")
-    for code, (part, key) in enumerate(zip(PARTS, PATHS, strict=True)):
+    for code, (part, key) in enumerate(zip(PARTS, PATHS, strict=False)):
         file, rows = Path(folder, f"{part}.parquet"), np.flatnonzero(pairs.parts == code)
         if len(rows):
             table = pa.table(columns).take(rows)
             write_tables([table if code else _with_refused(table, fold)], file, is_private=True)
         settings.append(f"data.{key}={file}" if len(rows) else f"data.{part}_share=0")
     settings += [f"data.{name}=true" for name in ("exact_ids", "rebuys") if getattr(data, name)]
+    if pairs.reading.kinds or pairs.reading.ordered:
+        log.warning("The files hold only the goal's events, and not their order.")
     if pairs.shown is not None:
         log.warning("This test ranks only the items that a user was shown, which files cannot say.")
     log.info("To train on these parts: graphcf train %s", shlex.join(settings))
@@ -141,4 +144,6 @@ class _Reopened:
             fitted = blended(self.recipe, self.module, self.tested, Fitted(self.module.scorer()))
         if isinstance(saved, BlendScorer):
             return Fit(self.recipe, self.tested, Fitted(saved.of_the_same_kind(fitted.scorer)))
-        return Fit(self.recipe, self.tested, fitted, self.result.get("members"))
+        arrays = {name: np.float32(each) for name, each in self.result.get("net", {}).items()}
+        net = Net(**arrays) if arrays else None  # type: ignore[arg-type]
+        return Fit(self.recipe, self.tested, fitted, self.result.get("members"), net)

@@ -34,7 +34,8 @@ def caveats(result: dict[str, Any]) -> list[str]:
         )
     if not result["test"]:
         return [*found, "There are no test scores: no pair was held out, or none could be."]
-    if (loss := _loss(result)) and result["model"] != "popularity":
+    is_hopeless = not any(result[name]["recall@50"] for name in ("test", "popularity"))
+    if (loss := _loss(result)) and result["model"] != "popularity" and not is_hopeless:
         found.append(f"{result['model']} {loss[1]} {_advice(result, loss[0])}")
     return found
 
@@ -65,6 +66,8 @@ def explanations(result: dict[str, Any]) -> Iterator[str]:
     for key, title in (("members", "Weights"), ("refit_members", "After the refit")):
         if weights := result.get(key):
             yield f"{title}: " + ", ".join(f"{name} {each:.2f}" for name, each in weights.items())
+    if "net" in result:
+        yield "A small net corrects their sum, since it won on held-out users."
     for name, reason in result.get("left_out", {}).items():
         yield f"Left out: {name} ({reason})"
     if not (split := result.get("split")) or not result["test"]:
@@ -80,6 +83,11 @@ def explanations(result: dict[str, Any]) -> Iterator[str]:
         yield (
             f"New in the test: {split['new_users']:,} users, who are not scored, and "
             f"{split['new_items']:,} items, which count as misses."
+        )
+    if new := result.get("new_items"):
+        yield (
+            f"Ranked among themselves from the catalogue alone, {new['items']:,} new items have a "
+            f"recall@20 of {new['recall@20']:.4f}, where chance has {new['chance']:.4f}."
         )
 
 

@@ -15,6 +15,7 @@ from graphcf.kernels.lanes import (
     exp2,
     load,
     pair_up,
+    prefetch,
     splat,
     store,
 )
@@ -200,3 +201,17 @@ def across(x: NDArray, units: NDArray, scales: NDArray, out: NDArray) -> None:
         for start in range(0, x.shape[1], LANES):
             rest = add_scaled(load(x, row, start), -along, load(units, row, start))
             store(out, row, start, rest * scale)
+
+
+@kernel(nogil=True)
+def dots_at(users: NDArray, items: NDArray, columns: NDArray) -> NDArray:
+    """`(users @ items.T)` at each user's own `columns`, which are (users, n)."""
+    out, last = np.empty(columns.shape, np.float32), columns.shape[1] - 1
+    for row in range(len(users)):
+        for place in range(columns.shape[1]):
+            total = splat(0.0)
+            for start in range(0, users.shape[1], LANES):
+                prefetch(items, columns[row, min(place + 8, last)], start)
+                total = total + load(users, row, start) * load(items, columns[row, place], start)
+            out[row, place] = add_up(total)
+    return out

@@ -50,7 +50,7 @@ def top_by_product(
     users = np.require(users, np.float32, ["C", "W"])
     padded = np.full((len(panels), LANES), -np.inf, np.float32)
     padded.reshape(-1)[: len(bias)] = bias
-    starts, known = _rows_of(seen)
+    starts, known = rows_of(seen)
 
     def rank(part: slice) -> None:
         best, scores = ranking.items[part], ranking.scores[part]
@@ -64,8 +64,30 @@ def top_by_score(scores: NDArray, seen: csr_array, k: int, bias: NDArray | None 
     """Rank a block of ready scores, plus a bias for each item."""
     ranking, block = Ranking.empty(len(scores), k), np.ascontiguousarray(scores, np.float32)
     offsets = np.zeros(block.shape[1], np.float32) if bias is None else bias.astype(np.float32)
-    _rank_scores(block, offsets[None], *_rows_of(seen), *ranking)
+    _rank_scores(block, offsets[None], *rows_of(seen), *ranking)
     return ranking
+
+
+def top_of_order(order: NDArray, seen: csr_array, k: int, bias: NDArray | None) -> NDArray:
+    """For each user, the first k items in `order` that are not seen or barred, as (users, k)."""
+    best = np.full((seen.shape[0], k), -1, np.int32)
+    _first_unseen(order.astype(np.int32, copy=False), bars(bias), *rows_of(seen), best)
+    return best
+
+
+def union(lists: list[NDArray]) -> NDArray[np.int32]:
+    """Each row's distinct items from all the lists, rising, after as many -1 as it takes."""
+    items = np.sort(np.concatenate(lists, axis=1, dtype=np.int32), axis=1)
+    items[:, :-1][items[:, :-1] == items[:, 1:]] = -1
+    items.sort(axis=1)
+    return items[:, min(np.count_nonzero(items.max(axis=0, initial=-1) < 0), items.shape[1] - 1) :]
+
+
+def top_of_shortlists(items: NDArray, scores: NDArray, k: int) -> Ranking:
+    """Rank each row's own `items`, which rise along the row. An item of -1 is none."""
+    none = csr_array(scores.shape, dtype=bool)
+    places, scores = top_by_score(np.where(items < 0, -np.inf, scores), none, k)
+    return Ranking(np.where(places < 0, -1, np.take_along_axis(items, places, axis=1)), scores)
 
 
 def top_of_cells(cells: csr_array, scores: NDArray, k: int) -> Ranking:
@@ -78,9 +100,72 @@ def top_of_cells(cells: csr_array, scores: NDArray, k: int) -> Ranking:
     return ranking
 
 
-def _rows_of(seen: csr_array) -> tuple[NDArray, NDArray]:
+def bars(bias: NDArray | None) -> NDArray:
+    """A bias as one type for kernels: read-only, and empty if there is none."""
+    view = np.empty(0, np.float32) if bias is None else bias.astype(np.float32, copy=False).view()
+    view.flags.writeable = False
+    return view
+
+
+def rows_of(seen: csr_array) -> tuple[NDArray, NDArray]:
     seen.sort_indices()
     return seen.indptr.astype(np.int64), np.require(seen.indices, np.int32, "W")
+
+
+@kernel(inline="always")
+def has_item(starts: NDArray, known: NDArray, user: int, item: int) -> bool:
+    low, high = starts[user], starts[user + 1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if known[middle] < item else (low, middle)
+    return low < starts[user + 1] and known[low] == item
+
+
+@kernel(nogil=True)
+def _first_unseen(
+    order: NDArray, bias: NDArray, starts: NDArray, known: NDArray, best: NDArray
+) -> None:
+    for user in range(len(best)):
+        count = 0
+        for item in order:
+            if count == best.shape[1]:
+                break
+            if not (len(bias) and bias[item] == -np.inf) and not has_item(
+                starts, known, user, item
+            ):
+                best[user, count] = item
+                count += 1
+
+
+@kernel(nogil=True)
+def capped(
+    items: NDArray, scores: NDArray, groups: NDArray, caps: NDArray, k: int
+) -> tuple[NDArray, NDArray]:
+    """The first k of each list that keep to the caps. `groups` is (caps, users, places)."""
+    best, kept = np.full((len(items), k), -1, np.int32), np.empty(k, np.int64)
+    values = np.full((len(items), k), -np.inf, np.float32)
+    for user in range(len(items)):
+        count = 0
+        for place in range(items.shape[1]):
+            fits = count < k and items[user, place] >= 0
+            for cap in range(len(caps) * fits):
+                group, same = groups[cap, user, place], 0
+                for earlier in kept[:count]:
+                    same += groups[cap, user, earlier] == group
+                fits &= group < 0 or same < caps[cap]
+            if fits:
+                best[user, count], values[user, count] = items[user, place], scores[user, place]
+                kept[count], count = place, count + 1
+    return best, values
+
+
+@kernel(inline="always")
+def insert(best: NDArray, scores: NDArray, user: int, item: int, score: float) -> None:
+    place = best.shape[1] - 1
+    while place > 0 and scores[user, place - 1] < score:
+        best[user, place], scores[user, place] = best[user, place - 1], scores[user, place - 1]
+        place -= 1
+    best[user, place], scores[user, place] = item, score
 
 
 # Without reference counting, which would cost more than the insertion.
@@ -107,13 +192,8 @@ def _offer(
         while unread[user] < starts[user + 1] and known[unread[user]] < item:
             unread[user] += 1
         is_seen = unread[user] < starts[user + 1] and known[unread[user]] == item
-        if is_seen or score <= scores[user, -1]:
-            continue
-        place = best.shape[1] - 1
-        while place > 0 and scores[user, place - 1] < score:
-            best[user, place], scores[user, place] = best[user, place - 1], scores[user, place - 1]
-            place -= 1
-        best[user, place], scores[user, place] = item, score
+        if not is_seen and score > scores[user, -1]:
+            insert(best, scores, user, item, score)
 
 
 @kernel(nogil=True)

@@ -9,16 +9,27 @@ from functools import cache
 import numba
 from threadpoolctl import ThreadpoolController
 
-_LIMITING = threading.Lock()
+_LIMITING, _worker = threading.Lock(), threading.local()
 
 
-def in_blocks(work: Callable[[slice], None], rows: int, size: int = 128) -> None:
+def in_blocks(
+    work: Callable[[slice], None], rows: int, size: int = 128, threads: int | None = None
+) -> None:
     """Call `work` on each block of `size` rows."""
     blocks = [slice(first, first + size) for first in range(0, rows, size)]
-    if len(blocks) == 1:
-        return work(blocks[0])
-    with one_blas_thread(), ThreadPoolExecutor(numba.get_num_threads()) as pool:
+    if len(blocks) <= 1 or hasattr(_worker, "is_one"):  # A worker's cores are taken already.
+        for block in blocks:
+            work(block)
+        return
+    with (
+        one_blas_thread(),
+        ThreadPoolExecutor(threads or numba.get_num_threads(), initializer=_mark) as pool,
+    ):
         list(pool.map(work, blocks))
+
+
+def _mark() -> None:
+    _worker.is_one = True
 
 
 @contextmanager

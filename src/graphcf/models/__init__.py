@@ -13,7 +13,7 @@ from graphcf.models.rgcf import RGCF
 from graphcf.models.sgl import SGL
 from graphcf.models.simgcl import SimGCL, XSimGCL
 from graphcf.models.softmax import SampledSoftmax
-from graphcf.models.training_free import EASE, GFCF, ChebyCF, Popularity, TrainingFree
+from graphcf.models.training_free import EASE, GFCF, ChebyCF, ItemKNN, Popularity, TrainingFree
 
 __all__ = [
     "BUIR",
@@ -26,6 +26,7 @@ __all__ = [
     "SGL",
     "ChebyCF",
     "DirectAU",
+    "ItemKNN",
     "LightGCN",
     "Model",
     "MultVAE",

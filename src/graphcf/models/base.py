@@ -20,8 +20,8 @@ from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Configurable, Count, Positive, Share, Weight
 
-# The graph's indices, values and weights take 64 bytes, and drawing an epoch as much again.
-_BYTES_PER_PAIR = 130
+# The graph takes 8 bytes, and a step's triples or the spectral start the rest.
+_BYTES_PER_PAIR, _BYTES_PER_WEIGHTED_PAIR = 30, 90
 # Weights, Adam's moments, the best epoch's copy, layers and their gradients; vectors for scoring.
 _SPLIT_TABLES, _WHOLE_TABLES = 14, 2
 
@@ -72,7 +72,7 @@ class Ranker(Configurable, LightningModule):
     def memory(self, users: int, items: int, edges: int) -> tuple[int, str]:
         """Roughly the most bytes that fitting takes, and the setting that lowers it."""
         return (
-            _BYTES_PER_PAIR // 2 * edges,
+            _BYTES_PER_PAIR * edges,
             "Keep fewer pairs with data.min_user_items or data.min_item_users.",
         )
 
@@ -91,6 +91,8 @@ class Ranker(Configurable, LightningModule):
 
 class Model(Ranker):
     """An encoder and an objective. A subclass writes `training_step` and ends it with `total`."""
+
+    weighs_edges: ClassVar[bool] = False  # whether its step does, whatever the encoder's settings
 
     encoder: Encoder = field(default_factory=Encoder)
     learning_rate: Positive = 0.07
@@ -142,15 +144,20 @@ class Model(Ranker):
         return DotScorer(self.graph.train_matrix, users, items)
 
     def lists(self, holdout: Holdout) -> NDArray:
-        if type(self).scorer is not Model.scorer:
+        if type(self).scorer is not Model.scorer or holdout.queries.added is not None:
             return super().lists(holdout)
         users, items = self.vectors()
         return rank_vectors(users, items, holdout)
 
     def memory(self, users: int, items: int, edges: int, shards: int = 1) -> tuple[int, str]:
         """On each rank. docs/sweeps.md works through an example."""
-        graph, remedy = _BYTES_PER_PAIR * edges, super().memory(users, items, edges)[1]
-        width = self.encoder.width
+        encoder, remedy = self.encoder, super().memory(users, items, edges)[1]
+        is_weighted = self.weighs_edges or (encoder.weighting, encoder.denoising) != (
+            "none",
+            "none",
+        )
+        graph = edges * (_BYTES_PER_WEIGHTED_PAIR if is_weighted else _BYTES_PER_PAIR)
+        width = encoder.width
         columns = _SPLIT_TABLES * math.ceil(width / shards) + _WHOLE_TABLES * width
         tables = 4 * (users + items) * columns
         narrower = "Lower model.encoder.width, or raise trainer.devices."

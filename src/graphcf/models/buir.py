@@ -20,9 +20,11 @@ class BUIR(QuickModel):
     """
 
     supports, batches = Supports.ALL, Batches(30, 0.9)
+    weighs_edges = True
 
     encoder: Encoder = spectral(depth=2, init=0.05, degree_power=-0.5)
     learning_rate: Positive = 0.05
+    negatives: Literal[1] = 1  # It reads none.
     l2_weight: Weight | None = 0.0
     weight_decay: Weight = 2e-5
     momentum: Unit = 0.92

@@ -1,5 +1,7 @@
 """DirectAU, alignment and uniformity: Wang et al., KDD 2022."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
@@ -16,6 +18,7 @@ class DirectAU(QuickModel):
 
     encoder: Encoder = spectral(depth=2, degree_power=0.5, skip_inputs=True)
     learning_rate: Positive = 0.04
+    negatives: Literal[1] = 1  # It reads none.
     l2_weight: Weight | None = 0.01
     uniformity_weight: Weight = 0.5
     anchors: Count = 1024

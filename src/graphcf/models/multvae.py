@@ -1,5 +1,7 @@
 """MultVAE, a variational autoencoder with a multinomial likelihood: Liang et al., WWW 2018."""
 
+from typing import Literal
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -21,6 +23,7 @@ class MultVAE(Model):
 
     encoder: Encoder = Encoder(depth=0, width=256, init=0.05)
     learning_rate: Positive = 0.003
+    negatives: Literal[1] = 1  # It reads none.
     code_width: Count = 64
     dropout: Share = 0.5
     kl_weight: Weight = 0.2

@@ -13,6 +13,7 @@ class RGCF(QuickModel):
     """BPR on a denoised graph, whose users must agree with those of a graph with added edges."""
 
     supports, batches = Supports.ALL, Batches(5, 0.3)
+    weighs_edges = True
 
     encoder: Encoder = spectral(
         init=0.17, degree_power=0.3, inputs="structural", normalisation="row", denoising="soft"

@@ -11,7 +11,7 @@ from graphcf.settings import Count, Positive, Share, Weight
 class SGL(QuickModel):
     """LightGCN, with a contrast between two views that each lack some edges for an epoch."""
 
-    supports = Supports.ALL
+    supports, weighs_edges = Supports.ALL, True
 
     encoder: Encoder = spectral(init=0.07, degree_power=0.3)
     learning_rate: Positive = 0.1

@@ -13,6 +13,7 @@ from graphcf.scoring.dots import most_popular
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.gram import degree_scaled
 from graphcf.scoring.items import ItemScorer
+from graphcf.scoring.neighbours import NeighbourScorer, co_occurrences
 from graphcf.scoring.scorers import Scorer
 from graphcf.scoring.spectrum import top_singular
 from graphcf.settings import Count, Positive, Unit, Weight
@@ -41,6 +42,18 @@ class Popularity(TrainingFree):
 
     def scorer(self) -> Scorer:
         return most_popular(self.graph.train_matrix)
+
+
+class ItemKNN(TrainingFree):
+    """Each item's closest `neighbours` by shared users, with a user of n items counting 1 / n."""
+
+    neighbours: Count = 100
+    own_power: Unit = 0.6
+    neighbour_power: Unit = 0.3
+
+    def scorer(self) -> Scorer:
+        train, powers = self.graph.train_matrix, (self.own_power, self.neighbour_power)
+        return NeighbourScorer(train, co_occurrences(train, self.neighbours, powers))
 
 
 class EASE(TrainingFree):

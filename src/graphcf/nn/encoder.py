@@ -1,6 +1,6 @@
 """Layer-0 inputs, edge weights, normalisation and depth: all of a method but its loss."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import Field
@@ -52,6 +52,7 @@ class Encoder(Configurable, nn.Module):
     threshold: Unit | None = None
 
     sparing = False  # no setting: set for a model that reads only the batch's rows
+    given: ClassVar[Any] = None  # a function that gives the table, for a fit that goes on
 
     def check(self) -> None:
         if self.weighting != "none" or self.denoising != "none" or self.skip_inputs:
@@ -74,10 +75,7 @@ class Encoder(Configurable, nn.Module):
     def build(self, graph: Graph) -> None:
         self.graph, self.columns = graph, ops.Columns(self.width)
         self.table = nn.Parameter(torch.empty(graph.nodes, self.width))
-        for side in graph.sides(self.table.data):
-            nn.init.xavier_uniform_(side) if self.init == "xavier" else side.normal_(0, self.init)
-        if self.start == "spectral" and self.init != "xavier":
-            spectral_start(graph, self.table.data, self.degree_power, self.value_power)
+        self._start(self.table.data)
         self._cut = _THRESHOLDS[self.reliability] if self.threshold is None else self.threshold
         # One weight stands for all edges until something tells them apart.
         kept = scoring = torch.ones(1, device=graph.device)
@@ -96,6 +94,16 @@ class Encoder(Configurable, nn.Module):
             scale = graph.nodes / (2 * graph.edges) if self.inputs == "structural" else 1
             summing = torch.stack([torch.full_like(by_row, scale), torch.ones_like(by_row)])
             self.summing = nn.Buffer(summing, persistent=False)
+
+    def _start(self, table: Tensor) -> None:
+        if self.given:
+            # A row of zeros would get a huge gradient from any cosine.
+            table.normal_(0, 1e-3).add_(self.given())
+            return
+        for side in self.graph.sides(table):
+            nn.init.xavier_uniform_(side) if self.init == "xavier" else side.normal_(0, self.init)
+        if self.start == "spectral" and self.init != "xavier":
+            spectral_start(self.graph, table, self.degree_power, self.value_power)
 
     @ops.lazy_buffer
     def entries(self) -> Tensor:

@@ -1,10 +1,14 @@
 """The bipartite training graph."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from graphcf import ops
+from graphcf.data.items import Items
 from graphcf.data.split import Split
 from graphcf.errors import UserError
 
@@ -46,6 +50,24 @@ class Graph(ops.Pattern):
     def propensities(self) -> Tensor:
         return torch.as_tensor(self.fold.propensities("train"), device=self.device)
 
+    @cached_property
+    def item_features(self) -> csr_array:
+        """Each item's unit row of TF-IDF from the catalogue, in the order of the item nodes."""
+        return self._described.features(self.fold.item_ids[: self.items])
+
+    @cached_property
+    def item_columns(self) -> dict[str, list[str]]:
+        """The catalogue's columns in that order. An item that it lacks has empty texts."""
+        catalogue = self._described.catalogue
+        columns = catalogue.take(catalogue.rows(self.fold.item_ids[: self.items]))
+        return {name: column.to_pylist() for name, column in columns.items()}
+
+    @property
+    def _described(self) -> Items:
+        if self.fold.items is None:
+            raise UserError("This model reads the items' features. Give it data.items=FILE.")
+        return self.fold.items
+
     @property
     def device(self) -> torch.device:
         return self.columns.device
@@ -78,7 +100,9 @@ class Graph(ops.Pattern):
 
     def negatives(self, users: Tensor) -> Tensor:
         """A uniform item node that each user lacks. There must be one. Sorted users are fastest."""
-        draws = torch.randint(2**62, users.shape, device=users.device)
+        # Some devices draw only 32 bits.
+        limit = 2**62 if users.device.type == "cpu" else 2**31 - 1
+        draws = torch.randint(limit, users.shape, device=users.device)
         lacked = (self.items - self.degrees[: self.users]).index_select(0, users)
         return ops.lacking(self, users, self.users + draws % lacked)
 

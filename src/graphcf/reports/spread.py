@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from graphcf.reports.grouping import Leaderboard
+from graphcf.scoring.rows import unit_rows
 from graphcf.scoring.store import item_vectors
 
 CAPTION = (
@@ -31,12 +32,10 @@ def spreads(split: Leaderboard) -> list[Spread]:
 
 
 def spread(label: str, items: NDArray) -> Spread:
-    units = _unit(items[np.sort(np.random.default_rng(0).permutation(len(items))[:_MOST_ITEMS])])
+    units = unit_rows(
+        items[np.sort(np.random.default_rng(0).permutation(len(items))[:_MOST_ITEMS])]
+    )
     kernel = np.exp(4 * (units @ units.T - 1))[np.triu_indices(len(units), 1)]
-    x, y = _unit(units @ np.linalg.svd(units, full_matrices=False).Vh[:2].T).T
+    x, y = unit_rows(units @ np.linalg.svd(units, full_matrices=False).Vh[:2].T).T
     counts = np.histogram2d(y, x, _BINS, [(-EXTENT, EXTENT)] * 2)[0]
     return Spread(label, gaussian_filter(counts / len(units), 3), float(np.log(kernel.mean())))
-
-
-def _unit(rows: NDArray) -> NDArray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -57,7 +57,8 @@ def _from_format_2(config: Config, ancestor: Ancestor) -> None:
     """
     config |= copy.deepcopy(_TOP_2) | config | {"data": _DATA_2 | config["data"]}
     data, members, blend = config["data"], config["members"], config.get("blend")
-    data |= {"rules": 2, "time_format": None}
+    data |= {"rules": 2, "time_format": None, "ordered": False, "items": None, "text_model": None}
+    data |= {"event": False, "goal": None, "kinds": {}, "order": False}
     if "encoder" in config["model"] or ancestor(config["model"], "negatives") == "Model":
         config["model"].setdefault("negatives", 1)
     is_open = not any(map(data.get, ("split", "valid_path", "test_path", "train_share")))
@@ -70,15 +71,23 @@ def _from_format_2(config: Config, ancestor: Ancestor) -> None:
         return
     first = {"_target_": "graphcf.blend.Members", "model": _signal("Model", never_negative=True)}
     if blend == "auto":
-        config["members"] = first | members | first | copy.deepcopy(_SIGNALS_2)
+        config["members"] = first | members | first | copy.deepcopy(_SIGNALS_2) | _EXACT_2
         return
     weights = {"model": round(1 - blend, 9), "filter": blend}
     fixed = {"weights": weights, "most_filter_work": 1e30, "most_ease_items": 0}
-    config |= {"blend": "fixed", "members": first | {"filter": members["filter"]} | fixed}
+    config |= {
+        "blend": "fixed",
+        "members": first | {"filter": members["filter"]} | fixed | _EXACT_2,
+    }
 
 
 def _signal(name: str, **settings: float) -> Config:
-    return {"_target_": f"graphcf.blend.{name}", "prior": 0.0, "never_negative": False} | settings
+    return {
+        "_target_": f"graphcf.blend.{name}",
+        "prior": 0.0,
+        "never_negative": False,
+        "basket_prior": None,
+    } | settings
 
 
 def _encoder(**settings: Any) -> Config:
@@ -90,12 +99,14 @@ _SIGNALS_2 = {
     "popularity": _signal("Popularity", rare_share=0.0),
     "recent_sales": _signal("Sales", half_life=0.7, floor=0.1, repeats=True),
     "latest_sales": _signal("Sales", half_life=0.15, floor=0.1, repeats=True),
-    "rarity": None,
+    **dict.fromkeys(["neighbours", "rarity", "age", "last_items", "next", "near", "two_hops"]),
+    **dict.fromkeys(["latest", "event", "goal_neighbours", "goal_popularity", "together", "text"]),
     "recent_items": _signal("RecentItems", half_life=0.5, never_negative=True),
     "bought": _signal("Bought"),
     "times_bought": _signal("TimesBought"),
     "bought_lately": _signal("BoughtLately", half_life=3.0),
 }
+_EXACT_2 = {"shortlist": None, "net": False, "later_share": None, "most_spans": 1}
 _DATA_2 = {"rebuys": False, "span_days": None, "test_users": None}
 _TOP_2: Config = {
     "ks": [10, 20, 50],

@@ -4,7 +4,16 @@
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.items import ItemScorer
+from graphcf.scoring.neighbours import NeighbourScorer
 from graphcf.scoring.network import NetworkScorer
 from graphcf.scoring.scorers import Queries, Scorer
 
-__all__ = ["DotScorer", "FilterScorer", "ItemScorer", "NetworkScorer", "Queries", "Scorer"]
+__all__ = [
+    "DotScorer",
+    "FilterScorer",
+    "ItemScorer",
+    "NeighbourScorer",
+    "NetworkScorer",
+    "Queries",
+    "Scorer",
+]

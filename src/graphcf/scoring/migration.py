@@ -21,7 +21,7 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["format"] == FORMAT:
         return manifest
     reading = dict(manifest["columns"])
-    reading |= reading.pop("times", {"time": False})
+    reading |= reading.pop("times", {"time": False}) | {"event": False}
     return manifest | {"reading": reading, "scorer": _scorer(manifest["scorer"], "scorer")}
 
 

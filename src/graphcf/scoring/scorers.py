@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from graphcf.kernels.ranking import Ranking, top_of_cells
 from graphcf.scoring.arrays import HOST, Arrays
-from graphcf.scoring.rows import one_each, rows_of
+from graphcf.scoring.rows import one_each, rows_of, valued
 from graphcf.scoring.storable import Storable
 
 _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
@@ -19,16 +19,23 @@ _NO_EVIDENCE = 1e-25  # Adding this changes no float32 score but 0.
 class Queries(NamedTuple):
     """Trained users by row, or -1 for new ones, and the items `added` to each since training.
 
-    With `moments`, each is asked as of that many spans before the end of training.
+    With `moments`, each is asked as of that many spans before the end of training. `lately` has
+    the new events by their kind, numbered from 1 in their order; without it, `added` are goals of
+    one moment. A `basket` is what each has in hand. `repeats` says that own items may be offered.
     """
 
     users: NDArray
     added: csr_array | None = None
     moments: NDArray | None = None
+    lately: dict[int, csr_array] | None = None
+    basket: csr_array | None = None
+    repeats: bool | None = None
 
     def block(self, rows: slice | NDArray) -> Queries:
-        added, moments = (None if each is None else each[rows] for each in self[1:])
-        return Queries(self.users[rows], added, moments)
+        names = (name for name in ("added", "moments", "basket") if getattr(self, name) is not None)
+        parts = {name: getattr(self, name)[rows] for name in names}
+        lately = self.lately and {kind: cells[rows] for kind, cells in self.lately.items()}
+        return self._replace(users=self.users[rows], lately=lately, **parts)
 
 
 class Vectors(NamedTuple):
@@ -146,9 +153,18 @@ class Scorer(Storable):
     def vectors(self) -> Vectors | None:
         return None
 
-    def similar(self, items: csr_array, k: int, bias: NDArray) -> Ranking:
-        """For rows of one item each, the lists of someone who has only that item."""
-        return self.rank(Queries(np.full(items.shape[0], -1), items), items, k, bias)
+    def served(self) -> Scorer:
+        """A scorer whose lists may miss a few of the exact ones' items, if that saves much time."""
+        return self
+
+    def takes_baskets(self) -> bool:
+        """Whether it reads a query's `basket`. If not, a basket is more history."""
+        return False
+
+    def similar(self, items: NDArray, seen: csr_array, k: int, bias: NDArray | None) -> Ranking:
+        """For each item, the list of someone who has only that one."""
+        alone = one_each(items, self.train.shape[1])
+        return self.rank(Queries(np.full(len(items), -1), alone), seen, k, bias)
 
     def scores_of_each(self, items: NDArray) -> NDArray:
         """For each of a few items, the scores of someone who has only that one."""
@@ -175,4 +191,5 @@ class Scorer(Storable):
 
     def histories(self, queries: Queries) -> csr_array:
         trained = rows_of(self.train, queries.users)
-        return (trained if queries.added is None else trained + queries.added).astype(np.float32)
+        both = trained if queries.added is None else trained + queries.added
+        return valued(both, np.ones(both.nnz, np.float32))

@@ -1,5 +1,6 @@
 """What a model folder can hold: scorers, and the parts that they are made of."""
 
+from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 from scipy.sparse import csr_array
@@ -11,13 +12,13 @@ class Storable:
     Its `state` may hold arrays, sparse matrices, plain values, other storables, and dicts of those.
     """
 
-    kinds: ClassVar[dict[str, type[Storable]]] = {}
+    by_kind: ClassVar[dict[str, type[Storable]]] = {}
     kind: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.kind = vars(cls).get("kind", cls.__name__)
-        Storable.kinds[cls.kind] = cls
+        Storable.by_kind[cls.kind] = cls
 
     def state(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -26,3 +27,14 @@ class Storable:
     def restored(cls, state: dict[str, Any], train: csr_array) -> Self:
         """`train` is stored once, for all the scorers of a model."""
         raise NotImplementedError
+
+
+class Plain(Storable):
+    """A dataclass whose fields are its state."""
+
+    def state(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], train: csr_array) -> Self:
+        return cls(**state)

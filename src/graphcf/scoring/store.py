@@ -5,18 +5,22 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from graphcf.data.catalogue import Catalogue
 from graphcf.data.reading import SettledReading
 from graphcf.errors import UserError
 from graphcf.output import atomic, write_array
 from graphcf.scoring.migration import FORMAT, migrated
+from graphcf.scoring.offering import Offering
 from graphcf.scoring.scorers import Scorer
 from graphcf.scoring.storable import Storable
 
@@ -34,6 +38,7 @@ class SavedModel:
     history: csr_array
     reading: SettledReading = field(default_factory=lambda: SettledReading.unchecked({}))
     unwanted: csr_array | None = None
+    offering: Offering = field(default_factory=Offering)
     version: str = ""  # Once it is read: the same wherever the folder is copied.
     saved_at: float | None = None  # in seconds since 1970
 
@@ -54,10 +59,11 @@ class SavedModel:
                 "reading": asdict(self.reading),
                 "train": _write_matrix(self.scorer.train, draft, "train"),
                 "history": _write_matrix(self.history, draft, "history"),
-                "scorer": _write(self.scorer, draft, "scorer"),
+                "scorer": _write(self.scorer, draft, "scorer", {}),
                 "unwanted": None
                 if self.unwanted is None
                 else _write_matrix(self.unwanted, draft, "unwanted"),
+                "offering": _write(self.offering, draft, "offering", {}),
                 "crc32": {file.name: _checksum(file) for file in sorted(draft.iterdir())},
             }
             (draft / "manifest.json").write_text(json.dumps(manifest, indent=2), encoding="ascii")
@@ -108,13 +114,16 @@ class SavedModel:
             users, items = (
                 json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "items")
             )
-            scorer = _read(manifest["scorer"], train, folder)
+            scorer = _read(manifest["scorer"], train, folder, cache(np.load))
             shape = manifest.get("unwanted")
             unwanted = shape and _read_matrix(shape, folder, "unwanted")
             reading = SettledReading.unchecked(manifest["reading"])
             version = hashlib.sha256(text).hexdigest()[:12]
             copy = version, (folder / "manifest.json").stat().st_mtime
-            return cls(manifest["model"], scorer, users, items, history, reading, unwanted, *copy)
+            offering = _read(manifest.get("offering"), train, folder, np.load) or Offering()
+            return cls(
+                manifest["model"], scorer, users, items, history, reading, unwanted, offering, *copy
+            )
         except UserError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -152,36 +161,44 @@ def _read_matrix(shape: list[int], folder: Path, name: str) -> csr_array:
     return matrix
 
 
-def _write(value: Any, folder: Path, name: str) -> Any:
-    """The value as JSON, with each array in a file that is named by the path to it."""
+def _write(value: Any, folder: Path, name: str, files: dict[int, tuple[str, Any]]) -> Any:
+    """The value as JSON. Each array is in one of the `files`, named by the first path to it."""
     if isinstance(value, Storable):
-        return {"kind": value.kind, "state": _write(value.state(), folder, name)["dict"]}
+        return {"kind": value.kind, "state": _write(value.state(), folder, name, files)["dict"]}
     if isinstance(value, dict):
-        return {"dict": {k: _write(v, folder, f"{name}.{k}") for k, v in value.items()}}
+        return {"dict": {k: _write(v, folder, f"{name}.{k}", files) for k, v in value.items()}}
     if isinstance(value, csr_array):
         parts = {"data": value.data, "indices": value.indices, "starts": value.indptr}
-        return {"matrix": _write(parts, folder, name), "shape": list(map(int, value.shape))}
+        return {"matrix": _write(parts, folder, name, files), "shape": list(map(int, value.shape))}
+    if isinstance(value, Catalogue):
+        value.write(folder / f"{name}.arrow")
+        return {"catalogue": f"{name}.arrow"}
     if isinstance(value, np.ndarray):
-        write_array(folder / f"{name}.npy", value)
-        return {"file": f"{name}.npy"}
+        if id(value) not in files:
+            write_array(folder / f"{name}.npy", value)
+        return {"file": files.setdefault(id(value), (f"{name}.npy", value))[0]}
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _read(stored: Any, train: csr_array, folder: Path) -> Any:
+def _read(stored: Any, train: csr_array, folder: Path, load: Callable) -> Any:
     match stored:
-        case {"kind": kind, "state": state} if kind in Storable.kinds:
-            return Storable.kinds[kind].restored(_read({"dict": state}, train, folder), train)
+        case {"kind": kind, "state": state} if kind in Storable.by_kind:
+            return Storable.by_kind[kind].restored(
+                _read({"dict": state}, train, folder, load), train
+            )
         case {"kind": kind}:
             raise UserError(
                 f"The model in {folder} has a scorer of kind '{kind}', which is not graphcf's. "
                 "Import the module that defines it, then call graphcf.load."
             )
         case {"dict": values}:
-            return {key: _read(value, train, folder) for key, value in values.items()}
+            return {key: _read(value, train, folder, load) for key, value in values.items()}
         case {"matrix": parts, "shape": shape}:
-            matrix = csr_array(tuple(_read(parts, train, folder).values()), tuple(shape))
+            matrix = csr_array(tuple(_read(parts, train, folder, load).values()), tuple(shape))
             matrix.check_format()
             return matrix
+        case {"catalogue": name}:
+            return Catalogue.stored(folder / Path(name).name)
         case {"file": name}:
-            return np.load(folder / Path(name).name)
+            return load(folder / Path(name).name)
     return stored

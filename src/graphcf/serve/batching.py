@@ -9,10 +9,11 @@ import numba
 import pyarrow as pa
 
 from graphcf.serve.live import Warm
-from graphcf.serve.recommender import Recommender
+from graphcf.serve.recommender import Recommender, Repeats
 
 Rows = list[dict[str, Any]]
 Lists = Callable[[Recommender], pa.Table]
+_Key = tuple[Warm, int, Repeats | None]
 MOST_SMALL_ROWS = 100
 
 
@@ -32,21 +33,26 @@ class Batches:
     """A batch takes users in until a core is free for it, so a lone request never waits."""
 
     def __init__(self) -> None:
-        self._open: dict[tuple[Warm, int], _Batch] = {}
+        self._open: dict[_Key, _Batch] = {}
         self._cores = asyncio.Semaphore(numba.get_num_threads())
 
-    async def rows(self, warm: Warm, user: str | int, k: int) -> Rows:
+    async def rows(
+        self, warm: Warm, user: str | int, k: int, repeats: Repeats | None = None
+    ) -> Rows:
         name = warm.model.listed_as(user)  # A bad id fails here, and so fails alone.
-        if (warm, k) not in self._open:
-            self._open[warm, k] = _Batch([], asyncio.create_task(self._answer(warm, k)))
-        batch = self._open[warm, k]
+        if (key := (warm, k, repeats)) not in self._open:
+            self._open[key] = _Batch([], asyncio.create_task(self._answer(key)))
+        batch = self._open[key]
         batch.users.append(user)
         return (await asyncio.shield(batch.rows_by_user))[name]
 
-    async def _answer(self, warm: Warm, k: int) -> dict[str, Rows]:
+    async def _answer(self, key: _Key) -> dict[str, Rows]:
         async with self._cores:
-            users, found = self._open.pop((warm, k)).users, defaultdict(list)
-            is_small = len(users) * k <= MOST_SMALL_ROWS
-            for row in await rows_from(warm, lambda model: model.recommend(users, k), is_small):
+            (warm, k, repeats), users, found = key, self._open.pop(key).users, defaultdict(list)
+
+            def lists(model: Recommender) -> pa.Table:
+                return model.recommend(users, k, repeats=repeats)
+
+            for row in await rows_from(warm, lists, len(users) * k <= MOST_SMALL_ROWS):
                 found[row["user"]].append(row)
         return found

@@ -1,21 +1,24 @@
 """Scoring a saved model on the rows that came after it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.data.dating import in_days
 from graphcf.data.ids import Vocabulary
-from graphcf.data.log import Log
+from graphcf.data.log import GOAL, Log
 from graphcf.data.pairs import incidence
+from graphcf.data.past import Visits
 from graphcf.data.reading import SettledReading
-from graphcf.data.split import Split, Visits
+from graphcf.data.split import Split
 from graphcf.errors import UserError
-from graphcf.evaluation.holdout import Holdout, baselines
+from graphcf.evaluation.holdout import Holdout, Scores, baseline_scores
 from graphcf.evaluation.metrics import Metrics
+from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.store import SavedModel
 from graphcf.scoring.visits import VisitScorer
 from graphcf.serve.history import read_rows, wanted_rows
@@ -27,20 +30,29 @@ _MOST_USERS = 60_000
 
 
 def evaluate_later(
-    saved: SavedModel, reading: SettledReading, barred: csr_array, source: Any, ks: Sequence[int]
+    saved: SavedModel,
+    reading: SettledReading,
+    item_ids: list[str],
+    lists: Callable[[Scorer | None, Queries, int], NDArray],
+    source: Any,
+    ks: Sequence[int],
 ) -> dict[str, Any]:
-    """`test` and the baselines as in `result.json`, and under `data` what was counted."""
+    """`test` and the baselines as in `result.json`, and under `data` what was counted.
+
+    `lists(scorer, queries, k)` are those that are served from a baseline, or from the model.
+    """
     metrics, (users, items) = Metrics(ks=ks), saved.scorer.train.shape
     read, is_old = _read(source, reading)
     is_kept = wanted_rows(read, reading, "later") & ~is_old
+    is_kept &= True if read.kinds is None else read.kinds == GOAL
     rows = Vocabulary(saved.user_ids).rows(read.user_ids)[read.users[is_kept]]
     is_known = (rows >= 0) & (rows < users)
-    columns = Vocabulary(saved.item_ids).rows(read.item_ids)
+    columns = Vocabulary(item_ids).rows(read.item_ids)
     # An item that the model lacks gets a column of its own, and counts as a miss.
-    columns[columns < 0] = len(saved.item_ids) + np.arange(np.count_nonzero(columns < 0))
+    columns[columns < 0] = len(item_ids) + np.arange(np.count_nonzero(columns < 0))
     columns, width = (
         columns[read.items[is_kept]],
-        max(len(saved.item_ids), columns.max(initial=0) + 1),
+        max(len(item_ids), columns.max(initial=0) + 1),
     )
     chosen = incidence(rows[is_known], columns[is_known], (users, width))
     own = saved.history[:users]
@@ -61,11 +73,11 @@ def evaluate_later(
         )
     split = _as_split(saved, test, reading.rebuys)
     holdout = Holdout(split, "test", _MOST_USERS, metrics)
-    scorers, seen = {"test": saved.scorer} | baselines(split), barred[holdout.users]
-    return {
-        name: holdout.scores(scorer.rank(holdout.queries, seen, holdout.k).items).overall
-        for name, scorer in scorers.items()
-    } | {"data": counts}
+
+    def scores(scorer: Scorer | None) -> Scores:
+        return holdout.scores(lists(scorer, holdout.queries, holdout.k))
+
+    return {"test": scores(None).overall} | baseline_scores(split, scores) | {"data": counts}
 
 
 def _read(source: Any, reading: SettledReading) -> tuple[Log, np.ndarray]:
@@ -99,7 +111,7 @@ def _note_overlap(
 def _as_split(saved: SavedModel, test: csr_array, rebuys: bool) -> Split:
     scorer, visits = saved.scorer, None
     if isinstance(scorer, VisitScorer) and scorer.edges is not None:
-        visits = Visits(scorer.edges, scorer.ages)
+        visits = Visits(**scorer.visit_fields())
     parts = scorer.train, csr_array(test.shape, dtype=bool), test
     ids, counts = (saved.user_ids, saved.item_ids), {"items": test.shape[1]}
     return Split(*ids, saved.history, *parts, counts, rebuys=rebuys, visits=visits)

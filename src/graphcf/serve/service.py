@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError
 from graphcf.errors import UserError, missing_extra
 from graphcf.serve.batching import MOST_SMALL_ROWS, Batches, Rows, rows_from
 from graphcf.serve.live import LiveModel, Warm
-from graphcf.serve.recommender import Recommender
+from graphcf.serve.offers import rules_from_texts
+from graphcf.serve.recommender import Recommender, Repeats
 
 try:
     from fastapi import FastAPI, HTTPException, Query, Request
@@ -24,24 +25,37 @@ try:
 except ImportError as error:
     raise missing_extra("serve") from error
 
-MOST_BYTES, MOST_IDS, MOST_K = 2**21, 50_000, 1000
+MOST_BYTES, MOST_IDS, MOST_K, MOST_RULES = 2**21, 50_000, 1000, 100
 _NOBODY = ""  # No stored id is empty.
 
 Text = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"\S")]
 Id = Text | StrictInt
 IdList = Annotated[list[Id], Field(max_length=MOST_IDS, fail_fast=True)]
+Pairs = Annotated[list[Text], Field(max_length=MOST_RULES)]
 
 
 class _Fields(BaseModel, extra="forbid"):
     k: Annotated[int, Field(ge=1, le=MOST_K)] = 10
 
 
-class _ForUser(_Fields):
+class _InAQuery(_Fields):
+    """Each rule is COLUMN=VALUE, and may be repeated."""
+
+    where: Pairs = []
+    most_per: Pairs = []
+
+    def rules(self) -> dict[str, Any]:
+        return rules_from_texts(self.where, self.most_per)
+
+
+class _ForUser(_InAQuery):
     user: Text | None = None
+    repeats: Repeats | None = None
 
 
-class _ForItem(_Fields):
+class _ForItem(_InAQuery):
     item: Text
+    block: Annotated[list[Text], Field(max_length=MOST_RULES)] = []
 
 
 class _Posted(_Fields):
@@ -49,16 +63,22 @@ class _Posted(_Fields):
 
     user: Id | None = None
     basket: IdList | None = None
+    history: IdList | None = None
     allow: IdList | None = None
     block: IdList | None = None
     candidates: IdList | None = None
+    repeats: Repeats | None = None
+    where: Annotated[dict[Text, Id | IdList], Field(max_length=MOST_RULES)] | None = None
+    most_per: Annotated[dict[Text, StrictInt], Field(max_length=MOST_RULES)] | None = None
     include_seen: StrictBool = False
     explain: StrictBool = False
 
     def lists(self, model: Recommender) -> pa.Table:
         user = _NOBODY if self.user is None else self.user
-        own = {"history": self.basket, "candidates": self.candidates}
-        options = self.model_dump(include={"allow", "block", "include_seen", "explain"})
+        own = {"history": self.history, "basket": self.basket, "candidates": self.candidates}
+        options = self.model_dump(
+            include={"allow", "block", "where", "most_per", "repeats", "include_seen", "explain"}
+        )
         options |= {name: {user: ids} for name, ids in own.items() if ids is not None}
         return model.recommend([user], self.k, **options)
 
@@ -84,8 +104,14 @@ def service(folder: str | Path, token: str | None = None) -> FastAPI:
     async def recommend(request: Request, asked: Annotated[_ForUser, Query()]) -> JSONResponse:
         """A user's list, or without a user, an anonymous visitor's."""
         admit(request, token)
-        warm = live.current
-        return await _answer(warm, batches.rows(warm, asked.user or _NOBODY, asked.k))
+        warm, user = live.current, asked.user or _NOBODY
+        if not (asked.where or asked.most_per):
+            return await _answer(warm, batches.rows(warm, user, asked.k, asked.repeats))
+
+        def lists(model: Recommender) -> pa.Table:
+            return model.recommend([user], asked.k, repeats=asked.repeats, **asked.rules())
+
+        return await _answer(warm, rows_from(warm, lists, asked.k <= MOST_SMALL_ROWS))
 
     @app.post("/recommend", openapi_extra={"requestBody": {"content": _POSTED}})
     async def recommend_with_options(request: Request) -> JSONResponse:
@@ -106,7 +132,7 @@ def service(folder: str | Path, token: str | None = None) -> FastAPI:
         def lists(model: Recommender) -> pa.Table:
             if not model.knows(asked.item):
                 raise HTTPException(404, f"The model was not trained on an item '{asked.item}'.")
-            return model.similar(asked.item, asked.k)
+            return model.similar(asked.item, asked.k, block=asked.block or None, **asked.rules())
 
         warm = live.current
         return await _answer(warm, rows_from(warm, lists, asked.k <= MOST_SMALL_ROWS))

@@ -22,7 +22,10 @@ def with_names(tables: Iterable[pa.Table], names: Mapping[str, str]) -> Iterator
     for table in tables:
         for ids in filter(table.column_names.__contains__, ("query", "because", "item")):
             column = pa.array([names.get(item, "") for item in table[ids].to_pylist()], pa.string())
-            table = table.append_column("name" if ids == "item" else f"{ids}_name", column)
+            name = "name" if ids == "item" else f"{ids}_name"
+            table = table.drop_columns([name] * (name in table.column_names)).append_column(
+                name, column
+            )
         yield table
 
 

@@ -1,6 +1,7 @@
 """One atomic, versioned checkpoint that holds all that a resume needs."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -61,6 +62,24 @@ class Checkpoints(Checkpoint):
             trainer.save_checkpoint(self.path, weights_only=False)
             self.curves.publish()
             self.due = start + _WORK_PER_WRITE * (time.perf_counter() - start)
+
+
+def keep_only_weights(kept: Path, fingerprints: dict[str, str]) -> None:
+    """Once a run is finished, delete its other checkpoints, and all in this one but the weights."""
+    for other in set(kept.parent.glob("*.ckpt")) - {kept}:
+        other.unlink()
+    if kept.exists():
+        whole = torch.load(kept, "cpu", weights_only=True)
+        weights = whole["callbacks"]["BestEpoch"]["weights"] or whole["state_dict"]
+        lean = {"state_dict": weights, "callbacks": {"BestEpoch": {"weights": weights}}}
+        AtomicIO(fingerprints).save_checkpoint(lean, kept)
+
+
+def is_resumable(path: Path) -> bool:
+    """A damaged one counts, so that resuming reports it."""
+    with suppress(Exception):
+        return "optimizer_states" in torch.load(path, "cpu", weights_only=True, mmap=True)
+    return path.exists()
 
 
 def require_same_data(before: dict[str, Any], now: dict[str, str], stored: Path) -> None:

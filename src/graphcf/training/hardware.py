@@ -158,7 +158,7 @@ def splits_columns(trainer: dict[str, Any], model: Ranker) -> bool:
 def _obstacle(trainer: dict[str, Any], model: Any) -> str | None:
     ranks, width = Ranks.planned(trainer).count, model.encoder.width
     if not model.can(Supports.COLUMNS):
-        return "your own code may mix its columns (if not, declare supports = Supports.COLUMNS)"
+        return "the model may mix its columns (if yours does not, set supports = Supports.COLUMNS)"
     if trainer.get("gradient_clip_val") and trainer.get("gradient_clip_algorithm") != "value":
         return "clipping needs the whole gradient's norm"
     if (ranks - 1) * math.ceil(width / ranks) >= width:

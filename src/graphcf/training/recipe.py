@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -24,7 +25,7 @@ from graphcf.models.ranking import Fitted
 from graphcf.ranks import Ranks
 from graphcf.settings import Configurable, Count, Whole, checked
 from graphcf.training import hardware, memory
-from graphcf.training.checkpoints import AtomicIO, Checkpoints
+from graphcf.training.checkpoints import AtomicIO, Checkpoints, is_resumable
 from graphcf.training.curves import Curves
 from graphcf.training.datamodule import DataModule
 from graphcf.training.progress import ShowProgress
@@ -80,6 +81,11 @@ class Recipe(Configurable):
             raise UserError("Leave trainer.precision at 32: the ops use bfloat16 where it is safe.")
         self.trainer = hardware.resolve(self.trainer)
 
+    def with_trainer(self, **changes: Any) -> Recipe:
+        other = copy(self)
+        other.trainer = self.trainer | changes
+        return other
+
     def fit(
         self,
         model: Ranker,
@@ -115,7 +121,7 @@ class Recipe(Configurable):
         with _quiet_lightning(), memory.reusing_memory(), hardware.without_idle_gpus(self.trainer):
             trainer = self._trainer(model, data, callbacks, curves, checkpoint.parent)
             try:
-                trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None)
+                trainer.fit(model, data, ckpt_path=checkpoint if is_resumable(checkpoint) else None)
             except SystemExit as stop:
                 # Lightning answers Ctrl-C by leaving the interpreter, a notebook's too.
                 raise stop.__context__ or stop from None

@@ -5,6 +5,7 @@ import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -13,12 +14,16 @@ import torch
 from pytorch_lightning.loggers import Logger
 
 from graphcf.data.folds import Folds
+from graphcf.data.split import Split
 from graphcf.evaluation.holdout import Scores
+from graphcf.evaluation.new_items import NewItems
 from graphcf.models import Ranker
 from graphcf.ranks import Ranks
 from graphcf.runs.folder import RunFolder
+from graphcf.scoring.content import Content
+from graphcf.scoring.offering import Offering
 from graphcf.scoring.store import SavedModel
-from graphcf.training.checkpoints import require_same_data
+from graphcf.training.checkpoints import keep_only_weights, require_same_data
 from graphcf.training.curves import Curves, logging_to
 from graphcf.training.datamodule import DataModule
 from graphcf.training.fits import Fit
@@ -51,6 +56,7 @@ def run(
         if writes:
             arrays = {"per_user": test.per_user, "per_item": test.per_item} if test.overall else {}
             folder.finish(saved, arrays, job.result | {"seconds": job.seconds})
+            keep_only_weights(*job.tested)
 
 
 class _Job:
@@ -62,6 +68,8 @@ class _Job:
         self.recipe, self.make_model, self.data, self.folder = recipe, make_model, data, folder
         self.result: dict[str, Any] = {}
         self.seconds: dict[str, float] = {}
+        self.placing: dict[str, Any] = {}
+        self.content: tuple[Any, Content | None] = None, None  # with the pairs that it is for
         make_model()  # A wrong setting should not wait for the data.
         with self._timed("load"):
             _ = data.fold
@@ -76,18 +84,41 @@ class _Job:
             curves.rows[0] |= {f"valid/{name}": valid[name] for name in followed}
         curves.publish()
         self.result = _described(fit) | {"valid": valid}
-        return fit
+        folds = self.data.folds
+        learns_later = self._refits and (
+            folds.testing is not folds.choosing or folds.served is not folds
+        )
+        with self._timed("train"):
+            return fit if learns_later else fit.with_other_cases("valid")
+
+    @property
+    def _refits(self) -> bool:
+        folds, fold = self.data.folds, self.data.fold
+        is_wanted = self.data.preset is None if self.recipe.refit is None else self.recipe.refit
+        return bool(
+            is_wanted and (fold.owned.nnz < len(folds.pairs) or fold.valid.nnz or fold.test.nnz)
+        )
 
     def test(self, fit: Fit) -> tuple[Fit, Scores]:
         folds = self.data.folds
-        if (fold := folds.testing) is not folds.choosing:
+        is_apart = (fold := folds.testing) is not folds.choosing
+        file = self.folder.tested_checkpoint if is_apart else self.folder.checkpoint
+        self.tested = file, fold.fingerprints
+        if is_apart:
             log.info("Training again up to the test span, so that the test is of a fresh model.")
             with self._timed("train"):
                 data = self.data.serving(folds, fold)
-                fit = fit.again(self.make_model(), data, self.folder.tested_checkpoint)
+                fit = fit.again(self.make_model(), data, file)
         with self._timed("eval"):
             test = fit.scores("test")
             self.result |= {"test": test.overall} | fit.baseline_scores()
+            if content := self._content(fold):
+                new_items = NewItems(fold, fit.scorer, content)
+                self.result["new_items"] = new_items.scores(
+                    self.data.test_users, self.recipe.measures
+                )
+                # The scores are final, so the test may teach where new items belong.
+                self.placing = new_items.fitted("test") or new_items.fitted("valid")
         self.result["data"]["test"] = fold.test.nnz
         newcomers = {"new_users": fold.new_users, "new_items": fold.new_items}
         scored = {"scored_users": len(test.per_user.get("user", ()))}
@@ -95,16 +126,26 @@ class _Job:
         return fit, test
 
     def save(self, fit: Fit) -> SavedModel:
-        folds, fold = self.data.folds, self.data.fold
-        is_wanted = self.data.preset is None if self.recipe.refit is None else self.recipe.refit
-        is_partial = fold.train.nnz < len(folds.pairs) or fold.valid.nnz or fold.test.nnz
-        self.result["refitted"] = bool(is_wanted and is_partial)
+        folds = self.data.folds
+        self.result["refitted"] = self._refits
         if self.result["refitted"]:
             with self._timed("refit"):
                 fit = self._refit(fit, folds.served if self.recipe.members else folds)
         fold, name, reading = fit.data.fold, self.recipe.name, folds.reading()
         ids = fold.user_ids, fold.item_ids
-        return SavedModel(name, fit.scorer, *ids, fold.history, reading, fold.unwanted)
+        offering = Offering(
+            content=(content := self._content(fold)) and replace(content, **self.placing)
+        )
+        if fold.items:
+            offering = offering.with_catalogue(
+                fold.items.catalogue, fold.item_ids, fold.train.shape[1]
+            )
+        return SavedModel(name, fit.scorer, *ids, fold.history, reading, fold.unwanted, offering)
+
+    def _content(self, fold: Split) -> Content | None:
+        if self.content[0] is not fold.train:
+            self.content = fold.train, Content.of(fold)
+        return self.content[1]
 
     def _refit(self, fit: Fit, folds: Folds) -> Fit:
         note = "Refitting on all %s pairs, so that the saved model ignores none."
@@ -121,7 +162,10 @@ class _Job:
             if folds.testing is not folds.choosing:
                 fit = fit.again(self.make_model(), serving(folds.testing), testing)
         if folds.testing is not folds.choosing:
-            fit = fit.taught("test")  # The scores are final, so the latest span may teach too.
+            # The scores are final, so the latest span may teach too.
+            fit = fit.taught("test").with_other_cases("test")
+        elif not fit.cases:
+            fit = fit.with_other_cases("valid")
         if fit.weights != self.result.get("members"):
             self.result["refit_members"] = fit.weights
         return fit.again(self.make_model(), serving(folds.saving), self.folder.refit_checkpoint)
@@ -136,7 +180,7 @@ class _Job:
 def _described(fit: Fit) -> dict[str, Any]:
     recipe, fold, (_, device, steps, epoch) = fit.recipe, fit.data.fold, fit.fitted
     packages = "graphcf", "torch", "pytorch-lightning", "numba", "numpy"
-    left_out = recipe.members and recipe.members.left_out(fit.data.folds.pairs.counts())
+    left_out = recipe.members and recipe.members.left_out(fit.data.folds.size)
     return {
         "model": recipe.name,
         "dataset": recipe.dataset,
@@ -146,6 +190,7 @@ def _described(fit: Fit) -> dict[str, Any]:
         "best_epoch": epoch,
         "blend": recipe.blend,
         **({"members": fit.weights, "left_out": left_out} if recipe.blend else {}),
+        **({"net": {k: v.tolist() for k, v in fit.net.state().items()}} if fit.net else {}),
         "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "ranks": Ranks.planned(recipe.trainer).count,

@@ -58,6 +58,7 @@ class Triples:
         """
         # A generator draws at the first step, after the epoch is seeded, even if opened earlier.
         device, at_once = self.graph.device, max(_MOST_AT_ONCE // self.size, 1)
+        device = torch.device("cpu") if device.type == "mps" else device  # It has no float64.
         start, turns = torch.rand((), device=device).double(), torch.tensor(0)
         if at_once < self.steps:
             turns = torch.randint(self.steps, (self.size, 1), device=device)
@@ -72,16 +73,17 @@ class Triples:
     def _triples(self, points: Tensor) -> Tensor:
         """A shuffled row of user, positive, negative and edge for each point on the line."""
         graph = self.graph
-        bounds = self.bounds = self.bounds.to(graph.device)
+        bounds = self.bounds = self.bounds.to(points.device)
         users = torch.searchsorted(bounds[1:], points, out_int32=True)
 
         def by_user(values: Tensor) -> Tensor:
-            return values.index_select(0, users)
+            return values.to(users.device).index_select(0, users)
 
         places = (
             points.sub_(by_user(bounds)).div_(by_user(bounds.diff())).mul_(by_user(graph.degrees))
         )
         edges = places.ceil_().add_(by_user(graph.starts - 1)).int()
+        users, edges = users.to(graph.device), edges.to(graph.device)
         negatives = self.negatives(users).int()
         # The kernels check no bounds.
         if self.negatives != graph.negatives and not _are_items(negatives, graph):

@@ -1,13 +1,18 @@
 """The public functions."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+
 from graphcf.data.log import Log
-from graphcf.data.read.columns import Column, Request
+from graphcf.data.read.columns import OTHER, Column, Request
+from graphcf.data.read.content import UNDECODED
 from graphcf.errors import UserError, suggest
 lazy from graphcf.data.read.interactions import build_log, require_decoded
 lazy from graphcf.data.read.sources import read_tables
-lazy from graphcf.data.read.table import ABOVE_HEADER, UNKNOWN_HEADER
+lazy from graphcf.data.read.table import ABOVE_HEADER, UNKNOWN_HEADER, Table
 
 FORMATS = ("auto", "table", "lists")
 
@@ -22,6 +27,8 @@ def read_log(
     propensity: Column = None,
     quantity: Column = None,
     time_of_day: Column | Literal[False] = None,
+    event: Column | Literal[False] = False,
+    order: Column | Literal[False] = False,
     need_rating: bool = False,
     need_time: bool = False,
     with_values: bool = False,
@@ -45,6 +52,9 @@ def read_log(
     optional += ("time",) * with_time
     if (need_time or with_time) and time_of_day is not False:
         chosen["time_of_day"], optional = time_of_day, (*optional, "time_of_day")
+    for role, column in (("event", event), ("order", order)):
+        if column is not False:
+            chosen[role], optional = column, (*optional, role)
     request = Request(chosen, needed, optional, **options)
     return build_log(read_tables(source, request), request)
 
@@ -60,16 +70,37 @@ def read_names(source: object, encoding: str | None = None) -> list[tuple[str, s
     return [(item, name) for item, name in rows if name]
 
 
+def read_items(source: object, encoding: str | None = None) -> tuple[pa.Array, dict[str, pa.Array]]:
+    """Read every row's item id, and every other column by its name, as trimmed text."""
+    tables = _item_tables(source, Request({"item": None}, ("item",), with_rest=True), encoding)
+    roles = dict.fromkeys(role for table in tables for role in table.columns)
+
+    def column(role: str) -> pa.Array:
+        parts = (table.columns.get(role, pa.repeat("", len(table.lines))) for table in tables)
+        chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
+        return pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string())).combine_chunks()
+
+    return column("item"), {
+        role.removeprefix(OTHER): column(role) for role in roles if role != "item"
+    }
+
+
 def _read_item_rows(source: object, encoding: str | None, *roles: str) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
-    request = Request(dict.fromkeys(roles), roles, format="table", encoding=encoding)
-    for table in read_tables(source, request):
+    for table in _item_tables(source, Request(dict.fromkeys(roles), roles), encoding):
+        columns = [map(str.strip, table.columns[role].to_pylist()) for role in roles]
+        rows += [row for row in zip(*columns, strict=True) if row[0]]
+    return rows
+
+
+def _item_tables(source: object, request: Request, encoding: str | None) -> list[Table]:
+    tables = read_tables(source, replace(request, format="table", encoding=encoding))
+    for table in tables:
         # There is no account to list a lost row in, and a lost row may unblock an item.
         for dropped in table.dropped:
             if dropped.reason not in (ABOVE_HEADER, UNKNOWN_HEADER):
                 raise UserError(f"Cannot read {dropped.first}: {dropped.reason}. Correct it.")
-        columns = [list(map(str.strip, table.columns[role].to_pylist())) for role in roles]
-        for column in columns:
-            require_decoded(column, lambda row: table.place(table.lines[row]))  # noqa: B023
-        rows += [row for row in zip(*columns, strict=True) if row[0]]
-    return rows
+        for column in table.columns.values():
+            if pc.any(pc.match_substring(column, UNDECODED)).as_py():
+                require_decoded(column.to_pylist(), lambda row: table.place(table.lines[row]))  # noqa: B023
+    return tables

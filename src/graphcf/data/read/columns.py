@@ -10,6 +10,8 @@ from graphcf.errors import UserError, suggest
 
 Column = str | int | None
 Sample = Callable[[int], Iterable[str]]  # the first cells of the column at a position
+OTHER = "column "
+_TYPE = r":(token|float)(_seq)?\s*$"  # of a RecBole header
 _MOST_COLUMNS = 16_384
 _DATE = r"((19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]\w{1,9}[-/. ](19|20)?\d\d)($|[ T:,])"
 
@@ -26,7 +28,8 @@ def _id_names(stems: str, also: str) -> tuple[str, ...]:
 _USUAL_NAMES = {
     "user": (
         *_id_names("user|customer|cust|client|member|buyer|shopper|visitor|reviewer", "uid"),
-        "(account|session|person|reader|listener|player|student)(id)?|email",
+        "(account|person|reader|listener|player|student)(id)?|email",
+        "session(id)?",
     ),
     "item": (
         *_id_names(
@@ -46,6 +49,12 @@ _USUAL_NAMES = {
     "quantity": (
         "(order|item|line|product)?(quantity|qty)(ordered|sold)?|units(sold)?",
         "(play|listen|view|click|purchase)(s|count)|count",
+    ),
+    "event": ("event(type|name|kind)?", "(action|behaviou?r|interaction)(type|name|kind)?"),
+    "order": (
+        "(order|invoice|transaction|basket|receipt)(id|no|nr|number|code|key)",
+        "order|invoice|transaction|basket|receipt",
+        "(user)?session(id|key)?|visitid",
     ),
     "name": ("(item|product|movie|book|display)?(name|title)", "(item|product)?description"),
 }
@@ -83,6 +92,7 @@ class Request:
     mixed_files: bool = False
     is_later: bool = False
     skips_our_output: bool = False
+    with_rest: bool = False  # also read every other column, under `OTHER` and its name
 
     def wants(self, role: str) -> bool:
         return role in self.needed + self.optional
@@ -123,7 +133,8 @@ class Request:
         for index, row in enumerate(rows):
             if len(row) > _MOST_COLUMNS:
                 continue
-            if sum(bool(self.matches(role, row)) for role in self.needed[:2]) == 2:
+            found = sum(bool(self.matches(role, row)) for role in self.needed[:2])
+            if found == 2 or (found and self.with_rest and len(row) == width):
                 return index
             if is_first_full_row and len(row) == width and sum(map(bool, row)) >= min(width, 2):
                 is_first_full_row = False
@@ -176,7 +187,10 @@ class Request:
                 is_there = place < min(width, 4) and taken <= {0, 1, 2, 3} - {place}
             if role not in found and is_there:
                 found[role] = self._position(role, header, width, source)
-        return {role: at for role, at in found.items() if self.wants(role)}
+        rest = (at for at in range(width * self.with_rest) if at not in found.values())
+        names = {re.sub(_TYPE, "", header[at]).strip() if header else str(at): at for at in rest}
+        others = {OTHER + name: at for name, at in names.items() if name}
+        return {role: at for role, at in found.items() if self.wants(role)} | others
 
     def _lacks(self, role: str, header: Sequence[str] | None, width: int) -> bool:
         if (chosen := self.chosen[role]) is None or (
@@ -189,7 +203,7 @@ class Request:
         chosen = self.chosen[role]
         found = [at for at, name in enumerate(header or []) if name.strip() == str(chosen)]
         if header is not None and not isinstance(chosen, int):
-            found = self.matches(role, header)
+            found = self.matches(role, header)[: 1 if role == "order" else None]  # Any will do.
         if chosen is None and not found and (header is None or not self.is_log):
             is_guessable = header is None or role == "item" or width == 2
             found = [list(self.chosen).index(role)] if is_guessable else []
@@ -248,4 +262,4 @@ def has_digit(cell: str) -> bool:
 @lru_cache(4096)
 def plain_name(name: str) -> str:
     """Reduce "Customer ID" and RecBole's "customer_id:token" to "customerid"."""
-    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.casefold())
+    return re.sub(rf"{_TYPE}|[\W_]", "", name.casefold())

@@ -11,7 +11,7 @@ lazy from pyarrow.parquet import ParquetFile
 
 from graphcf.data.ids import LostDigits, cell_text
 from graphcf.data.read.arrays import as_file
-from graphcf.data.read.columns import OurOutput, Request
+from graphcf.data.read.columns import OTHER, OurOutput, Request
 from graphcf.data.read.table import HEAD_ROWS, Layout, Table
 from graphcf.errors import UserError
 
@@ -96,7 +96,11 @@ def _read(
                 raise LostDigits(f"{largest:.0f}", f"column '{names[at]}' of {name}")
         try:
             chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-            columns.append(pa.chunked_array([_as_text(chunk) for chunk in chunks], pa.string()))
+            columns.append(
+                pa.chunked_array(
+                    [_as_text(chunk, role.startswith(OTHER)) for chunk in chunks], pa.string()
+                )
+            )
         except pa.ArrowException as error:
             raise UserError(
                 f"Column '{names[at]}' of {name} holds {column.type}, which cannot be the {role}. "
@@ -105,9 +109,13 @@ def _read(
     return layout.table(name, columns, range(first_row, first_row + len(columns[0])), "row")
 
 
-def _as_text(values: pa.Array) -> pa.Array:
+def _as_text(values: pa.Array, is_other: bool = False) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         return _as_text(values.dictionary).take(values.indices).fill_null("")
+    if is_other and (pa.types.is_list(values.type) or pa.types.is_large_list(values.type)):
+        return pc.binary_join(values.cast(pa.list_(pa.string())), "|").fill_null("")
+    if is_other and pa.types.is_nested(values.type):
+        return pa.repeat("", len(values))
     if isinstance(values.type, pa.UuidType):
         return pa.array(map(cell_text, values.to_pylist()), pa.string())
     if pa.types.is_timestamp(values.type):

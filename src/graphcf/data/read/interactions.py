@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from graphcf.data.ids import IRREGULAR, LostDigits, canonical
 from graphcf.data.log import Dropped, Log
-from graphcf.data.read.arrays import as_one_value, to_numpy
+from graphcf.data.read.arrays import as_one_value, to_arrow, to_numpy
 from graphcf.data.read.columns import Request
 from graphcf.data.read.content import UNDECODED
 from graphcf.data.read.table import Table
@@ -123,7 +123,7 @@ def build_log(tables: list[Table], request: Request) -> Log:
     with ThreadPoolExecutor() as pool:  # Hashing the ids takes longer than parsing them.
         encode = partial(_Ids, exact=request.exact_ids, place=account.place)
         users, items = pool.map(encode, (take("user"), take("item")))
-    account.drop("no user id", users.equals(""))
+    account.drop("no user id", is_guest := users.equals(""))
     account.drop("no item id", items.equals(""))
     _drop_labels(account, users, items)
     has_ids, values = account.kept.copy(), dict[str, NDArray]()
@@ -150,6 +150,34 @@ def build_log(tables: list[Table], request: Request) -> Log:
             f"Every row was dropped: {reasons}. Correct them, or set {options} to another column."
         )
 
+    event_names: list[str] = []
+    if "event" in found:
+        events = _Ids(pc.utf8_lower(take("event")), True, account.place)
+        values["event"], event_names = events.codes, events.ids
+
+    def columns_of(rows: NDArray[np.bool_]) -> dict[str, Any]:
+        names = _VALUES | {"event": "events"}
+        return {
+            names[role]: column if rows.all() else column[rows] for role, column in values.items()
+        }
+
+    guests = None
+    if "order" in found and (is_guest := is_guest & ~items.equals("")).any():
+        orders = _Ids(take("order").take(to_arrow(np.flatnonzero(is_guest))), True, account.place)
+        is_guest[is_guest] = has_order = ~orders.equals("")
+        (baskets, basket_ids), (item_codes, item_ids) = (
+            orders.among(has_order),
+            items.among(is_guest),
+        )
+        guests = Log(
+            baskets,
+            item_codes,
+            basket_ids,
+            item_ids,
+            **columns_of(is_guest),
+            event_names=event_names,
+        )
+
     def log_of(rows: NDArray[np.bool_], **more: Any) -> Log:
         (user_codes, user_ids), (item_codes, item_ids) = users.among(rows), items.among(rows)
         return Log(user_codes, item_codes, user_ids, item_ids, **more)
@@ -157,7 +185,9 @@ def build_log(tables: list[Table], request: Request) -> Log:
     unusable = has_ids & ~account.kept
     return log_of(
         account.kept,
-        **{_VALUES[role]: column[account.kept] for role, column in values.items()},
+        **columns_of(account.kept),
+        event_names=event_names,
+        guests=guests,
         rating_column=tables[0].labels.get("rating") if tables else None,
         time_column=tables[0].labels.get("time") if tables else None,
         are_seconds=times.are_seconds,

@@ -43,12 +43,18 @@ def read_json(data: bytes, request: Request, name: str) -> Table:
         values = [record.get(key) for key in used] if isinstance(record, dict) else None
         if values is None:
             bad_rows.append((number, "not a JSON object"))
-        elif any(isinstance(value, list | dict) for value in values[:2]):
+        elif any(
+            isinstance(value, list | dict) for value in values[: 1 if request.with_rest else 2]
+        ):
             bad_rows.append((number, "a list or object in place of an id"))
         else:
-            rows.append((number, [cell_text(value) for value in values]))
+            rows.append((number, [_cell(value) for value in values]))
     layout = Layout(used + keys, len(used), {role: at for at, role in enumerate(positions)}, dated)
     return from_rows(rows, layout, name, "record" if is_array else "line", bad_rows)
+
+
+def _cell(value: object) -> str:
+    return "|".join(map(cell_text, value)) if isinstance(value, list) else cell_text(value)
 
 
 def _array(data: bytes, name: str) -> Iterator[tuple[int, object]]:

@@ -1,0 +1,6 @@
+defaults:
+  - _settings
+  - override /model@_global_.model: blend
+
+preset: toys
+ordered: true

@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [ncl-ml1m]

@@ -1,0 +1,181 @@
+"""Products of two sparse matrices, of which only a few cells in each row are kept.
+
+Values are positive. The right matrix comes as `Rows`, whose rows may overlap.
+"""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graphcf.kernels.compiling import kernel
+from graphcf.kernels.ranking import Ranking, bars
+from graphcf.kernels.threads import in_blocks
+
+_TINY = np.float32(1e-30)
+_NO_FADE = np.ones(1, np.float32)
+_local = threading.local()
+
+
+class Rows(NamedTuple):
+    """Row r has the entries from `starts[r]` to `ends[r]`. Its n-th also weighs `fade[n]`."""
+
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    values: NDArray[np.float32]
+    fade: NDArray[np.float32]
+    width: int
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> Rows:
+        bounds, columns = (
+            matrix.indptr.astype(np.int64),
+            matrix.indices.astype(np.int32, copy=False),
+        )
+        values = matrix.data.astype(np.float32, copy=False)
+        return cls(bounds[:-1], bounds[1:], columns, values, _NO_FADE, int(matrix.shape[1]))
+
+
+def top_of_product(
+    left: csr_array, right: Rows, k: int, seen: csr_array, bias: NDArray | None = None
+) -> Ranking:
+    """Each row's k largest cells, in no order, without the `seen` or those that `bias` bars."""
+    ranking, rows = Ranking.empty(left.shape[0], k), Rows.of(left)
+    masks = seen.indptr.astype(np.int64), seen.indices.astype(np.int32, copy=False)
+    barred = bars(bias)
+
+    def fill(block: slice) -> None:
+        outputs = ranking.items[block], ranking.scores[block]
+        _top(rows, right, block.start, *masks, barred, *_scratch(right.width), *outputs)
+
+    in_blocks(fill, left.shape[0], 512)
+    return ranking
+
+
+def product_at(left: csr_array, right: Rows, columns: NDArray) -> tuple[NDArray, NDArray]:
+    """The cells at `columns` (rows, n), and each whole row's sum of squares."""
+    cells, squares = np.empty(columns.shape, np.float32), np.empty(len(columns), np.float32)
+    _at(Rows.of(left), right, columns, *_scratch(right.width), cells, squares)
+    return cells, squares
+
+
+def cells_at(matrix: csr_array, columns: NDArray) -> NDArray:
+    """Each row's cells at its own `columns`."""
+    cells = np.empty(columns.shape, np.float32)
+    _cells_at(Rows.of(matrix), columns, _scratch(matrix.shape[1])[0], cells)
+    return cells
+
+
+def _scratch(width: int) -> tuple[NDArray, NDArray]:
+    """This thread's row of zeros, which each kernel leaves as it found it, and a list of cells."""
+    if len(getattr(_local, "sums", ())) < width:
+        _local.sums, _local.touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+    return _local.sums, _local.touched
+
+
+@kernel(inline="always")
+def _add_up(left: Rows, right: Rows, row: int, sums: NDArray, touched: NDArray) -> int:
+    count, last = 0, len(right.fade) - 1
+    for entry in range(left.starts[row], left.ends[row]):
+        middle, weight = left.columns[entry], left.values[entry]
+        first = right.starts[middle]
+        for cell in range(np.uint64(first), np.uint64(right.ends[middle])):
+            column, value = np.uint32(right.columns[cell]), weight * right.values[cell]
+            if last:
+                value *= right.fade[min(np.int64(cell) - first, last)]
+            touched[np.uint64(count)] = column
+            count += sums[column] == 0
+            sums[column] += value + _TINY
+    return count
+
+
+@kernel(inline="always")
+def _replace_least(items: NDArray, scores: NDArray, row: int, item: int, score: float) -> None:
+    """A row is a heap, with its least score first."""
+    place, size = 0, scores.shape[1]
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        child += child + 1 < size and scores[row, child + 1] < scores[row, child]
+        if scores[row, child] >= score:
+            break
+        items[row, place], scores[row, place] = items[row, child], scores[row, child]
+        place = child
+    items[row, place], scores[row, place] = item, score
+
+
+@kernel(nogil=True, _nrt=False)
+def _top(
+    left: Rows,
+    right: Rows,
+    first: int,
+    starts: NDArray,
+    seen: NDArray,
+    bias: NDArray,
+    sums: NDArray,
+    touched: NDArray,
+    items: NDArray,
+    scores: NDArray,
+) -> None:
+    for row in range(len(items)):
+        count = _add_up(left, right, first + row, sums, touched)
+        for entry in range(starts[first + row], starts[first + row + 1]):
+            sums[seen[entry]] = 0
+        for index in range(count):
+            item = np.uint32(touched[index])
+            score, sums[item] = sums[item], 0
+            if score > max(scores[row, 0], 0) and not (len(bias) and bias[item] == -np.inf):
+                _replace_least(items, scores, row, item, score)
+
+
+@kernel(nogil=True, _nrt=False)
+def _at(
+    left: Rows,
+    right: Rows,
+    columns: NDArray,
+    sums: NDArray,
+    touched: NDArray,
+    cells: NDArray,
+    squares: NDArray,
+) -> None:
+    for row in range(len(columns)):
+        count, total = _add_up(left, right, row, sums, touched), np.float32(0)
+        for place in range(columns.shape[1]):
+            cells[row, place] = sums[columns[row, place]]
+        for index in range(count):
+            item = np.uint32(touched[index])
+            total += sums[item] * sums[item]
+            sums[item] = 0
+        squares[row] = total
+
+
+@kernel(nogil=True, _nrt=False)
+def _cells_at(matrix: Rows, columns: NDArray, sums: NDArray, cells: NDArray) -> None:
+    for row in range(len(columns)):
+        for entry in range(matrix.starts[row], matrix.ends[row]):
+            sums[matrix.columns[entry]] = matrix.values[entry]
+        for place in range(columns.shape[1]):
+            cells[row, place] = sums[columns[row, place]]
+        for entry in range(matrix.starts[row], matrix.ends[row]):
+            sums[matrix.columns[entry]] = 0
+
+
+@kernel(nogil=True)
+def in_order(starts: NDArray, ticks: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Each row's entries sorted by their ticks; and in that order, how many of the row's entries
+    are later than each, and how many are as late.
+    """
+    order, later = np.empty(len(ticks), np.int32), np.empty(len(ticks), np.int32)
+    ties = np.empty(len(ticks), np.int32)
+    for row in range(len(starts) - 1):
+        first, end = starts[row], starts[row + 1]
+        order[first:end] = first + np.argsort(ticks[first:end], kind="mergesort")
+        while first < end:
+            last = first + 1
+            while last < end and ticks[order[last]] == ticks[order[first]]:
+                last += 1
+            later[first:last], ties[first:last] = end - last, last - first
+            first = last
+    return order, later, ties
