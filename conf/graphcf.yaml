@@ -41,6 +41,7 @@ members: # the blend's signals, by name; null leaves one out
     flatness: 1.5
     degree_power: 0.3
   popularity: {_target_: graphcf.blend.Popularity}
+  lone: {_target_: graphcf.blend.Lone}
   # With dates. Half-lives are in spans.
   recent_sales: {_target_: graphcf.blend.Sales, half_life: 0.7}
   latest_sales: {_target_: graphcf.blend.Sales, half_life: 0.15}
@@ -76,6 +77,7 @@ members: # the blend's signals, by name; null leaves one out
     filter: 0.5
     ease: 0.35
     popularity: 0.0
+    lone: 8.0
     recent_sales: 0.95
     latest_sales: 0.45
     rarity: 8.0

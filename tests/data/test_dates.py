@@ -148,6 +148,7 @@ def test_one_moment_has_no_spans():
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=50), st.sampled_from([9, 1e3, 1e5, 1e8]))
 def test_steps_keep_the_order_and_leave_room_to_train(shares, seconds):
     times = 1.7e9 + np.sort([0, 1, *shares]) * seconds
-    calendar, steps = Calendar.of(days := times / 86_400, Activity(days[0], days[-1], 0), True, 30)
-    assert (np.diff(steps) >= 0).all() and (steps[0], steps[-1]) == (calendar.first, calendar.last)
-    assert calendar.first <= calendar.cut(2) < calendar.cut(1) < calendar.last
+    calendar = Calendar.of(days := times / 86_400, Activity(days[0], days[-1], 0), True, 30)
+    steps = calendar.steps(days)
+    assert (np.diff(steps) >= 0).all() and (steps[0], steps[-1]) == (0, calendar.cut(0))
+    assert 0 <= calendar.cut(2) < calendar.cut(1) < steps[-1]

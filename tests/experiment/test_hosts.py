@@ -151,7 +151,7 @@ def test_a_full_standard_output_is_named(users, shop):
 def test_every_imported_package_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    lines = [*project["dependencies"], *extras["tune"], *extras["serve"]]
+    lines = [*project["dependencies"], *extras["tune"], *extras["serve"], *extras["text"]]
     # torch's CUDA build brings the Triton that it needs.
     declared = {re.match(r"[\w-]+", line)[0] for line in lines} | {"graphcf", "triton"}
     imported = {

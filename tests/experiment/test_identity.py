@@ -129,7 +129,8 @@ def test_a_label_is_what_ran(arguments, labels, edit):
 
 
 def test_a_blend_names_its_members(shop, capsys):
-    others = ["members.ease=null", "members.popularity=null"]
+    others = [f"members.{name}=null" for name in ("ease", "popularity", "neighbours")]
+    others += ["members.most_filter_work=1e12"]
     weights = ["members.weights.model=0.7", "members.weights.filter=0.3"]
     run = train(*quick(shop, "blend", 1), "blend=fixed", *others, *weights)
     assert result(run)["members"] == {"model": 0.7, "filter": 0.3}

@@ -47,7 +47,8 @@ def test_the_module_is_that_of_the_best_epoch(shop):
     run = train(*quick(shop, "lightgcn", 12), "model.learning_rate=3", "model.schedule=constant")
     module = graphcf.load_module(run)
     assert isinstance(module, LightGCN) and result(run)["best_epoch"] < 12
-    assert not torch.equal(module.encoder.table, weights(run)["encoder.table"])
+    assert torch.equal(module.encoder.table, weights(run)["encoder.table"])
+    assert graphcf.evaluate(run)["valid"] == pytest.approx(result(run)["valid"])
     assert (module.scorer().items == graphcf.load(run).saved.scorer.items).all()
     with pytest.raises(UserError, match="load_module"):
         LightGCN.load_from_checkpoint(run / "checkpoints/last.ckpt")

@@ -80,13 +80,13 @@ def test_several_data_sets_and_variants_with_tuned_files_first(shop, blank_figur
 @pytest.mark.parametrize("range_", ["choice(0.2,0.5)", "{low: 2, high: 1}", "{min: 1}", "[]"])
 def test_a_miswritten_range_is_named_and_does_not_block_the_retry(range_, shop, blank_figures):
     Path("conf/search").mkdir(parents=True)
-    command = "tune", *quick(shop, "ease"), "search=own", "--trials", 2, "--out", "study"
+    command = "tune", *quick(shop, "ease"), "search=own", "--trials", 4, "--out", "study"
     Path("conf/search/own.yaml").write_text(f"model.ridge: {range_}")
     with pytest.raises(SystemExit, match=r"cannot read model.ridge.*as in \[0.2, 0.5\]"):
         cli(*command)
     Path("conf/search/own.yaml").write_text("model.ridge: [0.2, 0.5]")
     cli(*command)
-    assert read_csv("study/report/trials.csv")[1]["model.ridge"] in ("0.2", "0.5")
+    assert read_csv("study/report/trials.csv")[3]["model.ridge"] in ("0.2", "0.5")
 
 
 def test_each_trial_and_seed_is_logged_in_the_studys_group(shop, blank_figures, monkeypatch):

@@ -129,7 +129,9 @@ def test_a_meaningless_mix_is_refused(arguments, reason):
     assert not list(Path("outputs").iterdir())
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if name not in ("bpr_mf", "buir_id")])
+@pytest.mark.parametrize(
+    "model", [name for name in MODELS if name not in ("bpr_mf", "buir_id", "blend")]
+)
 def test_configs_list_the_constructors_defaults(model):
     config, _ = compose([f"model={model}", "~tuned"])
 

@@ -182,7 +182,9 @@ def test_data_sets_side_by_side_with_ours_against_the_best_other(
             for model in ("lightgcn", "sgl"):
                 add_run(model, seed, 0.2 if model == rival else 0.1, **common)
             add_run("mine", seed, 0.21 + seed / 1000, settings={"trials": 9}, **common)
-    compare([tmp_path], None, "out", ["recall@20"], ours="mine", rename={"mine": "Ours_1"})
+    compare(
+        [tmp_path], None, "out", ["recall@20"], ours="mine", rename={"mine": "Ours_1"}, test="seeds"
+    )
     lines = capsys.readouterr().out.partition("All data sets")[2].splitlines()
     assert lines[1].split() == ["books", "films", "&", "co"]
     assert "Ours_1 over best other +5.5%* +5.5%*" in [" ".join(line.split()) for line in lines]

@@ -109,13 +109,11 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
     found = rng.normal(size=(3, 4000, 30)).astype(np.float32)
     is_open = np.broadcast_to(np.arange(30) < 25, found.shape[1:])
     chances = softmax(np.where(is_open, np.tensordot([1, -0.5, -0.4], found, 1), -np.inf), axis=1)
-    free, usual = [(None, None)] * 3, np.zeros(3, np.float32)
+    free, usual = [(-np.inf, np.inf)] * 3, np.zeros(3, np.float32)
     weights = softmax_regression(found, is_open, chances, usual, free)
     np.testing.assert_allclose(weights, [1, -0.5, -0.4], atol=0.01)
-    assert softmax_regression(found, is_open, chances, usual, [(0, None)] * 3)[1:].tolist() == [
-        0,
-        0,
-    ]
+    bounded = softmax_regression(found, is_open, chances, usual, [(0, 9), (0, 9), (0.5, 0.5)])
+    assert bounded[1:] == pytest.approx([0, 0.5])
     assert not softmax_regression(found, is_open, 0 * chances, usual, free).any()
 
 

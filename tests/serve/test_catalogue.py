@@ -55,7 +55,8 @@ def test_todays_new_items_are_offered_and_its_missing_ones_are_not(run):
     lists = model.recommend(k=20, explain=True).to_pandas()
     new = lists[lists.source == "new"]
     assert {*new.item} == {f"i{n}" for n in range(72, 88)} and lists.item.map(number).min() == 4
-    assert (new.item.map(number) % 4 == new.user.map(number) % 4).mean() > 0.9
+    new = new[new["rank"] <= 8]  # Later places run out of the user's own community.
+    assert len(new) > 20 and (new.item.map(number) % 4 == new.user.map(number) % 4).mean() > 0.9
     assert (new.item.map(number) % 4 == new.because.map(number) % 4).mean() > 0.9
     assert (lists.name == lists.item.map(model.display_names())).all()
     assert {number(item) % 4 for item in items(model.similar("i81", 8))} == {1}

@@ -174,21 +174,18 @@ def test_similar_and_audit(run, shop):
 
 
 def test_many_users_need_no_more_memory():
-    rng, history = np.random.default_rng(0), eye_array(10_000, 3000, dtype=bool, format="csr")
+    rng, history = np.random.default_rng(0), eye_array(100_000, 3000, dtype=bool, format="csr")
     scorer = DotScorer(history, *(rng.random((n, 16), np.float32) for n in history.shape))
-    ids = [str(number) for number in range(10_000)]
-    recommender, peaks = (
-        graphcf.Recommender(SavedModel("own", scorer, ids, ids[:3000], history)),
-        [],
-    )
+    ids, peaks = [str(number) for number in range(100_000)], []
+    recommender = graphcf.Recommender(SavedModel("own", scorer, ids, ids[:3000], history))
     recommender.recommend(ids[:300])
-    for count in (1000, 10_000):
+    for count in (20_000, 100_000):
         tracemalloc.start()
         assert sum(len(table) for table in recommender.stream(ids[:count])) == 10 * count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    # Only the list of names grows. All scores at once would take 120 MB.
-    assert peaks[1] - peaks[0] < 500_000
+    # Only the list of names grows. All lists at once would take 50 MB, and all scores 1.2 GB.
+    assert peaks[1] - peaks[0] < 4_000_000
 
 
 def test_serving_imports_no_torch(run):

@@ -95,7 +95,7 @@ def test_lists_equal_the_command_lines(server, runs, kind):
         (
             "/recommend",
             {"basket": ["i1", "i5"], "block": ["i9"], "explain": True},
-            "recommend --user new --history new.csv --block block.txt --explain",
+            "recommend --user new --basket new.csv --block block.txt --explain",
         ),
     ]:
         name, *rest = command.split()
@@ -317,7 +317,13 @@ def test_a_proxy_that_hides_its_name_needs_the_token_too(server, header):
 
 def test_the_routes_are_described(server):
     paths = server.ask("/openapi.json")[1]["paths"]
-    assert [each["name"] for each in paths["/recommend"]["get"]["parameters"]] == ["k", "user"]
+    assert [each["name"] for each in paths["/recommend"]["get"]["parameters"]] == [
+        "k",
+        "where",
+        "most_per",
+        "user",
+        "repeats",
+    ]
     assert "basket" in json.dumps(paths["/recommend"]["post"])
 
 

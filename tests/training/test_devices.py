@@ -118,6 +118,7 @@ def test_the_svd_and_filters_agree_with_the_hosts():
 @pytest.mark.parametrize("settings", [{"data.rebuys": True}, {"data.split": "leave_last_out"}])
 def test_a_blend_fitted_and_scored_in_torch_equals_the_hosts(settings, monkeypatch):
     settings = settings | {"trainer.max_epochs": 2, "model.encoder.width": 8}
+    settings |= {"members.shortlist": None, "members.most_spans": 1}  # Shortlists stay on the host.
     host = graphcf.fit(write_dated("log.csv", seasonal_log()), settings=settings).result
     monkeypatch.setattr(ops, "arrays_on", lambda _: TORCH)
     monkeypatch.setattr("graphcf.scoring.arrays.Arrays.times", None)

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ from helpers import (
 
 from graphcf.models import NCL
 from graphcf.nn import Encoder, Supports
+from graphcf.runs.locks import is_busy
 from graphcf.training import ColumnShards
 from graphcf.training.hardware import placement
 
@@ -141,6 +143,8 @@ def test_a_killed_job_resumes_on_other_numbers_of_ranks(shop, monkeypatch):
         train(*arguments, "trainer.devices=2")
     assert weights("run")["target"].shape == (200, 64)
     monkeypatch.delenv("KILL_AT")
+    while is_busy(Path("run")):  # A warm rank outlives its stand-in by a moment.
+        time.sleep(0.05)
     shutil.copytree("run", "copy")
     for run, devices in (("run", 1), ("copy", 2)):
         cli("train", f"resume={run}", f"trainer.devices={devices}")
@@ -155,9 +159,13 @@ def test_a_killed_job_resumes_on_other_numbers_of_ranks(shop, monkeypatch):
         (NCL(), {"gradient_clip_val": 1}, "whole gradient's norm"),
         (NCL(encoder=Encoder(width=4)), {}, "leaves one of 3 ranks no column"),
         (type("Empty", (NCL,), {"temperature": 0.1})(), {}, None),
-        (type("Own", (NCL,), {"check": lambda _: None})(), {}, "your own code"),
-        (type("Mixed", (type("Mixin", (), {"check": lambda _: None}), NCL), {})(), {}, "own code"),
-        (NCL(encoder=type("Own", (Encoder,), {"check": lambda _: None})()), {}, "your own code"),
+        (type("Own", (NCL,), {"check": lambda _: None})(), {}, "may mix its"),
+        (
+            type("Mixed", (type("Mixin", (), {"check": lambda _: None}), NCL), {})(),
+            {},
+            "may mix its",
+        ),
+        (NCL(encoder=type("Own", (Encoder,), {"check": lambda _: None})()), {}, "may mix its"),
         (type("Own", (NCL,), {"check": lambda _: None, "supports": Supports.COLUMNS})(), {}, None),
     ],
 )

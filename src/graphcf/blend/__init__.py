@@ -7,7 +7,7 @@ from graphcf.blend.members import Members
 from graphcf.blend.older import BlendScorer
 from graphcf.blend.order import Latest, Near, Next
 from graphcf.blend.repeats import Bought, BoughtLately, TimesBought
-from graphcf.blend.sales import Age, Popularity, Rarity, Sales
+from graphcf.blend.sales import Age, Lone, Popularity, Rarity, Sales
 from graphcf.blend.scorer import MixScorer
 from graphcf.blend.signal import Ask, ItemValues, Lesson, Signal
 from graphcf.blend.tastes import LastItems, Model, RecentItems
@@ -28,6 +28,7 @@ __all__ = [
     "Latest",
     "Lesson",
     "Linked",
+    "Lone",
     "Member",
     "Members",
     "MixScorer",

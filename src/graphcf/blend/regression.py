@@ -23,7 +23,10 @@ def fitted_weights(mix: MixScorer, case: Case, parts: Sequence[Evidence]) -> Wei
     if not parts:
         return usual
     signals = (mix.signals[name.removeprefix(ON_BASKET)] for name in usual)
-    bounds = [(0 if each.never_negative else None, None) for each in signals]
+    bounds = [
+        (prior, prior) if each.keeps_its_prior else (0 if each.never_negative else -np.inf, np.inf)
+        for each, prior in zip(signals, usual.values(), strict=True)
+    ]
     weights = softmax_regression(*_joined(parts, usual), np.array([*usual.values()]), bounds)
     return dict(zip(usual, weights.round(4).tolist(), strict=True))
 
@@ -88,4 +91,5 @@ def softmax_regression(
         return value + pull * away @ away, (gradient + 2 * pull * away) / scales
 
     with one_blas_thread():
-        return minimize(loss, usual * scales, jac=True, bounds=bounds, tol=1e-6).x / scales
+        limits = np.array(bounds) * scales[:, None]
+        return minimize(loss, usual * scales, jac=True, bounds=limits, tol=1e-6).x / scales

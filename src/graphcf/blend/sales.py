@@ -1,6 +1,7 @@
 """Signals from how much each item sells."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,6 +80,24 @@ class Rarity(Signal):
     def fit(self, lesson: Lesson) -> Signal | None:
         values = 1 / _ENOUGH_USERS - 1 / lesson.model.item_degrees.clip(1, _ENOUGH_USERS)
         return ItemValues(values=values) if lesson.is_dated else None
+
+
+class Lone(ItemValues):
+    """-1 for an item with one user, whose word alone should not put it into other users' lists.
+
+    It is for logs where such items have under `rare_share` of the pairs, which is too few for the
+    regression to learn their worth.
+    """
+
+    kind, keeps_its_prior = "lone", True
+
+    values: Any = None
+    rare_share: Share = 0.02
+
+    def fit(self, lesson: Lesson) -> Signal | None:
+        is_lone = lesson.model.item_degrees == 1
+        self.values = -is_lone.astype(np.float32)
+        return self if 0 < is_lone.sum() < self.rare_share * lesson.fold.train.nnz else None
 
 
 class Age(ByItem):

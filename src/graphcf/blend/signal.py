@@ -110,6 +110,7 @@ class Signal(Storable, Configurable):
     basket_prior: float | None = None
     never_negative: bool = False  # of its weight
 
+    keeps_its_prior: ClassVar[bool] = False  # whether the regression leaves its weight alone
     is_personal: ClassVar[bool] = True  # whether it needs to know the user
     is_for_repeats: ClassVar[bool] = False  # whether it scores only the items that a user has
     is_for_baskets: ClassVar[bool] = False  # whether it scores only baskets

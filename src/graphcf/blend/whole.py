@@ -42,6 +42,8 @@ class Member(Signal):
 class Whole(Signal):
     """A model to fit as a `Member`."""
 
+    never_negative = True
+
     ranker: Any
 
     def fit(self, lesson: Lesson) -> Signal | None:

@@ -276,7 +276,8 @@ def _calendar(rows: Pairs, span_days: float | str | None) -> Calendar | None:
         return None
     if isinstance(span_days, str):
         lasting = turnover(rows.times, rows.items) if rows.are_days else np.inf
-        span_days = float(np.clip(np.round(lasting), 1, _USUAL_SPAN))
+        # A day for news that lasts a day, and the usual span for goods that last ten.
+        span_days = float(np.clip(np.round(lasting**1.5), 1, _USUAL_SPAN))
     return Calendar.of(rows.times, rows.activity, rows.are_days, span_days)
 
 

@@ -22,6 +22,7 @@ from graphcf.settings import Configurable, Count, Positive, Share, Weight
 
 # The graph takes 8 bytes, and a step's triples or the spectral start the rest.
 _BYTES_PER_PAIR, _BYTES_PER_WEIGHTED_PAIR = 30, 90
+_DRAWN_AT_ONCE = 2**21  # triples, in a small graph
 # Weights, Adam's moments, the best epoch's copy, layers and their gradients; vectors for scoring.
 _SPLIT_TABLES, _WHOLE_TABLES = 14, 2
 
@@ -157,6 +158,7 @@ class Model(Ranker):
             "none",
         )
         graph = edges * (_BYTES_PER_WEIGHTED_PAIR if is_weighted else _BYTES_PER_PAIR)
+        graph += _BYTES_PER_PAIR * min(edges, _DRAWN_AT_ONCE)
         width = encoder.width
         columns = _SPLIT_TABLES * math.ceil(width / shards) + _WHOLE_TABLES * width
         tables = 4 * (users + items) * columns

@@ -101,6 +101,7 @@ _SIGNALS_2 = {
     "latest_sales": _signal("Sales", half_life=0.15, floor=0.1, repeats=True),
     **dict.fromkeys(["neighbours", "rarity", "age", "last_items", "next", "near", "two_hops"]),
     **dict.fromkeys(["latest", "event", "goal_neighbours", "goal_popularity", "together", "text"]),
+    "lone": None,
     "recent_items": _signal("RecentItems", half_life=0.5, never_negative=True),
     "bought": _signal("Bought"),
     "times_bought": _signal("TimesBought"),
