@@ -129,7 +129,7 @@ def test_a_label_is_what_ran(arguments, labels, edit):
 
 
 def test_a_blend_names_its_members(shop, capsys):
-    others = [f"members.{name}=null" for name in ("ease", "popularity", "neighbours")]
+    others = [f"members.{name}=null" for name in ("ease", "popularity", "neighbours", "lone")]
     others += ["members.most_filter_work=1e12"]
     weights = ["members.weights.model=0.7", "members.weights.filter=0.3"]
     run = train(*quick(shop, "blend", 1), "blend=fixed", *others, *weights)

@@ -5,7 +5,18 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, cli, quick, result, seasonal_log, train, weights, write_csv, write_dated
+from helpers import (
+    ROOT,
+    cli,
+    quick,
+    read_csv,
+    result,
+    seasonal_log,
+    train,
+    weights,
+    write_csv,
+    write_dated,
+)
 
 import graphcf
 from graphcf import UserError
@@ -48,7 +59,8 @@ def test_the_module_is_that_of_the_best_epoch(shop):
     module = graphcf.load_module(run)
     assert isinstance(module, LightGCN) and result(run)["best_epoch"] < 12
     assert torch.equal(module.encoder.table, weights(run)["encoder.table"])
-    assert graphcf.evaluate(run)["valid"] == pytest.approx(result(run)["valid"])
+    curve = [float(row["valid/ndcg@20"]) for row in read_csv(run / "metrics.csv")]
+    assert result(run)["valid"]["ndcg@20"] == pytest.approx(max(curve)) != curve[-1]
     assert (module.scorer().items == graphcf.load(run).saved.scorer.items).all()
     with pytest.raises(UserError, match="load_module"):
         LightGCN.load_from_checkpoint(run / "checkpoints/last.ckpt")

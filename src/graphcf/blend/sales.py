@@ -97,7 +97,7 @@ class Lone(ItemValues):
     def fit(self, lesson: Lesson) -> Signal | None:
         is_lone = lesson.model.item_degrees == 1
         self.values = -is_lone.astype(np.float32)
-        return self if 0 < is_lone.sum() < self.rare_share * lesson.fold.train.nnz else None
+        return self if is_lone.sum() < self.rare_share * lesson.fold.train.nnz else None
 
 
 class Age(ByItem):

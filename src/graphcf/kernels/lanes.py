@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -20,14 +21,19 @@ _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
 _SHORTS = ir.VectorType(_I16, LANES)
 _NAME = f"v{LANES}f32"
+# A sum of rows is alone in the registers, so it can be this wide on any processor.
+SUM_WIDTH = 64
+_SUMS = ir.VectorType(ir.FloatType(), SUM_WIDTH)
 
 
 class _Lanes(types.Type):
     pass
 
 
-lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+lanes, row_sum = _Lanes("lanes"), _Lanes("row_sum")
+register_model(_Lanes)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS if kind == lanes else _SUMS)
+)
 
 
 def _instruction(result: types.Type) -> Callable[[Callable], Any]:
@@ -63,13 +69,13 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(picks))(list(picks)))
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    vector = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _I32(0))
-    return _shuffle(builder, vector, vector, [0] * LANES)
+def _repeat(builder: Any, scalar: Any, count: int = LANES) -> Any:
+    vector = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _I32(0))
+    return _shuffle(builder, vector, vector, [0] * count)
 
 
 def _constant(value: float, kind: ir.VectorType = _FLOATS) -> Any:
-    return kind([value] * LANES)
+    return kind([value] * kind.count)
 
 
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -87,13 +93,36 @@ def _left(builder: Any, matrix: Any, start: Any) -> Any:
     return builder.sub(builder.extract_value(matrix.shape, 1), start)
 
 
-def _inside(builder: Any, matrix: Any, start: Any) -> Any:
-    left = builder.trunc(_left(builder, matrix, start), _I32)
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), _repeat(builder, left))
+def _inside(builder: Any, left: Any, count: int = LANES) -> Any:
+    numbers = ir.VectorType(_I32, count)(list(range(count)))
+    return builder.icmp_signed("<", numbers, _repeat(builder, builder.trunc(left, _I32), count))
 
 
-def _is_full(builder: Any, matrix: Any, start: Any) -> Any:
-    return builder.icmp_signed(">=", _left(builder, matrix, start), _I64(LANES))
+def _read(builder: Any, address: Any, kind: ir.VectorType, left: Any) -> Any:
+    """A vector of which only the first `left` values exist. The others are zero."""
+    loaded, whole = cgutils.alloca_once(builder, kind), kind.count
+    name, size = ("i16", 2) if kind.element == _I16 else ("f32", 4)
+
+    def read(counts: list[int]) -> None:
+        """Masked loads are slow, so the widths that two or four ranks leave have plain ones."""
+        if not counts:
+            operands = address, _I32(size), _inside(builder, left, whole), _constant(0, kind)
+            found = _call(builder, f"llvm.masked.load.v{whole}{name}.p0", kind, *operands)
+            builder.store(found, loaded)
+            return
+        short = ir.VectorType(kind.element, counts[0])
+        fits = builder.icmp_signed(">=" if short == kind else "==", left, _I64(short.count))
+        with builder.if_else(fits, likely=True) as (plain, other):
+            with plain:
+                first = builder.load(builder.bitcast(address, short.as_pointer()), align=size)
+                picks = [min(lane, short.count) for lane in range(whole)]
+                builder.store(_shuffle(builder, first, short(None), picks), loaded)
+            with other:
+                read(counts[1:])
+
+    address = builder.bitcast(address, kind.as_pointer())
+    read([whole, whole // 2, whole // 4])
+    return builder.load(loaded)
 
 
 @_instruction(lanes)
@@ -130,29 +159,11 @@ def load(builder: Any, matrix: Any, row: Any, start: Any) -> Any:
 
     An int16 matrix holds bfloat16 values.
     """
-    address, kind, name, size = _place(builder, matrix, row, start)
-    loaded = cgutils.alloca_once(builder, kind)
-
-    def read(counts: list[int]) -> None:
-        """Masked loads are slow, so the widths that two or four ranks leave have plain ones."""
-        if not counts:
-            operands = address, _I32(size), _inside(builder, matrix, start), _constant(0, kind)
-            builder.store(_call(builder, f"llvm.masked.load.{name}.p0", kind, *operands), loaded)
-            return
-        short, left = ir.VectorType(kind.element, counts[0]), _left(builder, matrix, start)
-        fits = builder.icmp_signed(">=" if short == kind else "==", left, _I64(short.count))
-        with builder.if_else(fits, likely=True) as (plain, other):
-            with plain:
-                first = builder.load(builder.bitcast(address, short.as_pointer()), align=size)
-                picks = [min(lane, short.count) for lane in range(LANES)]
-                builder.store(_shuffle(builder, first, short(None), picks), loaded)
-            with other:
-                read(counts[1:])
-
-    read([LANES, LANES // 2, LANES // 4])
+    address, kind, _, _ = _place(builder, matrix, row, start)
+    loaded = _read(builder, address, kind, _left(builder, matrix, start))
     if kind == _FLOATS:
-        return builder.load(loaded)
-    bits = builder.shl(builder.zext(builder.load(loaded), _INTS), _constant(16, _INTS))
+        return loaded
+    bits = builder.shl(builder.zext(loaded, _INTS), _constant(16, _INTS))
     return builder.bitcast(bits, _FLOATS)
 
 
@@ -162,20 +173,62 @@ def store(builder: Any, matrix: Any, row: Any, start: Any, vector: Any) -> None:
     address, kind, name, size = _place(builder, matrix, row, start)
     if kind == _SHORTS:
         vector = builder.trunc(builder.lshr(_rounded(builder, vector), _constant(16, _INTS)), kind)
-    with builder.if_else(_is_full(builder, matrix, start), likely=True) as (full, partial):
+    is_full = builder.icmp_signed(">=", left := _left(builder, matrix, start), _I64(LANES))
+    with builder.if_else(is_full, likely=True) as (full, short):
         with full:
             builder.store(vector, address, align=size)
-        with partial:
-            operands = vector, address, _I32(size), _inside(builder, matrix, start)
+        with short:
+            operands = vector, address, _I32(size), _inside(builder, left)
             _call(builder, f"llvm.masked.store.{name}.p0", ir.VoidType(), *operands)
 
 
-@_instruction(types.none)
-def prefetch(builder: Any, matrix: Any, row: Any, start: Any) -> None:
-    """Start fetching what `load` will read."""
-    for line in range(0, LANES, 32 if _holds_bfloat16(matrix) else 16):
+def _prefetch(builder: Any, matrix: Any, row: Any, start: Any, count: int = LANES) -> None:
+    for line in range(0, count, 32 if _holds_bfloat16(matrix) else 16):
         address = _address(builder, matrix, row, builder.add(start, _I64(line)))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+
+# These start fetching what `load` and `add_row` will read.
+prefetch = _instruction(types.none)(_prefetch)
+prefetch_row = _instruction(types.none)(partial(_prefetch, count=SUM_WIDTH))
+
+
+@_instruction(row_sum)
+def no_rows(builder: Any) -> Any:
+    return _constant(0, _SUMS)
+
+
+@_instruction(row_sum)
+def add_row(builder: Any, total: Any, factor: Any, matrix: Any, row: Any, start: Any) -> Any:
+    """`total + factor * matrix[row, start : start + SUM_WIDTH]`, which `part` reads.
+
+    A bfloat16 matrix must have an even width. Its even columns are summed apart from its odd ones,
+    which spares a shuffle for each row.
+    """
+    address, left = _address(builder, matrix, row, start), _left(builder, matrix, start)
+    if _holds_bfloat16(matrix):
+        floats, ints = (ir.VectorType(each, SUM_WIDTH // 2) for each in (ir.FloatType(), _I32))
+        pairs = builder.bitcast(_read(builder, address, floats, builder.ashr(left, _I64(1))), ints)
+        even, odd = (
+            builder.shl(pairs, _constant(16, ints)),
+            builder.and_(pairs, _constant(-65536, ints)),
+        )
+        values = builder.bitcast(_shuffle(builder, even, odd, range(SUM_WIDTH)), _SUMS)
+    else:
+        values = _read(builder, address, _SUMS, left)
+    factors = _repeat(builder, factor, SUM_WIDTH)
+    return _call(builder, f"llvm.fmuladd.v{SUM_WIDTH}f32", _SUMS, factors, values, total)
+
+
+@_instruction(lanes)
+def part(builder: Any, total: Any, matrix: Any, first: Any) -> Any:
+    """The columns from `first` on, of a sum of this matrix's rows."""
+    if _holds_bfloat16(matrix):
+        picks = [column // 2 + column % 2 * SUM_WIDTH // 2 for column in range(SUM_WIDTH)]
+        total = _shuffle(builder, total, total, picks)
+    cells = builder.bitcast(cgutils.alloca_once_value(builder, total), ir.FloatType().as_pointer())
+    address = builder.bitcast(builder.gep(cells, [first]), _FLOATS.as_pointer())
+    return builder.load(address, align=4)
 
 
 @_instruction(lanes)

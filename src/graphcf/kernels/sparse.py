@@ -4,30 +4,29 @@ One thread writes each output row, in a fixed order, so results do not depend on
 An empty array stands for an argument that was not given.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
 from graphcf.kernels.compiling import kernel
-from graphcf.kernels.lanes import LANES, add_scaled, add_up, load, prefetch, splat, store
+from graphcf.kernels.lanes import (
+    LANES,
+    SUM_WIDTH,
+    add_row,
+    add_scaled,
+    add_up,
+    load,
+    no_rows,
+    part,
+    prefetch,
+    prefetch_row,
+    splat,
+    store,
+)
 
-_AHEAD = 64  # entries; shorter leaves a table beyond the cache waiting for memory
+_AHEAD = 32  # entries; shorter leaves a table beyond the cache waiting for memory
 _ROW_BLOCK = 32
 _TURNS = 24  # more, and the processor's own prefetching loses its streams
-
-
-@kernel(inline="always")
-def _add_row(
-    total: Any, starts: NDArray, columns: NDArray, values: NDArray, x: NDArray, row: int, start: int
-) -> Any:
-    """`total + (M @ x)[row, start : start + LANES]`, for M in CSR form."""
-    last = len(columns) - 1
-    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-        prefetch(x, columns[np.uint64(min(entry + _AHEAD, last))], start)
-        total = add_scaled(total, values[entry], load(x, columns[entry], start))
-    return total
 
 
 @kernel(nogil=True)
@@ -41,10 +40,14 @@ def recur(
     factors: tuple[float, float, float],
 ) -> None:
     """`out = a * M @ x + b * current + c * out` on one thread. A factor of 0 reads nothing."""
-    a, b, c = factors
+    (a, b, c), last = factors, len(columns) - 1
     for row in range(len(out)):
         for start in range(0, x.shape[1], LANES):
-            total = _add_row(splat(0.0), starts, columns, values, x, row, start) * splat(a)
+            total = splat(0.0)
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                prefetch(x, columns[np.uint64(min(entry + _AHEAD, last))], start)
+                total = add_scaled(total, values[entry], load(x, columns[entry], start))
+            total = total * splat(a)
             if b:
                 total = total + load(current, row, start) * splat(b)
             if c:
@@ -82,36 +85,41 @@ def product(
     threads: int,
 ) -> None:
     """With scales `by_row`, the `values` are by column and not by entry."""
-    last, block = len(columns) - 1, 1 + len(out) // (_TURNS * threads)
+    block = 1 + len(out) // (_TURNS * threads)
     for thread in prange(threads):
         # Taking turns keeps all threads on one side of the graph, and so on one half of x.
         for first in range(thread * block, len(out), threads * block):
             for row in range(first, min(first + block, len(out))):
-                for start in range(0, x.shape[1], LANES):
-                    if len(wanted) and not wanted[row]:
-                        store(out, row, start, splat(0.0))
-                        continue
-                    total = splat(0.0)
-                    entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
-                    if len(nonzero):
+                entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+                ahead = np.uint64(min(_AHEAD, len(columns) - starts[row + 1]))
+                is_wanted = not len(wanted) or wanted[row]
+                for start in range(0, x.shape[1], SUM_WIDTH):
+                    total = no_rows()
+                    if not is_wanted:
+                        pass
+                    elif len(nonzero):
                         for entry in entries:
-                            coming = columns[np.uint64(min(entry + _AHEAD, last))]
-                            prefetch(x, coming * nonzero[np.uint32(coming)], start)
+                            coming = np.uint32(columns[entry + ahead])
+                            prefetch_row(x, coming * nonzero[coming], start)
                             column = np.uint64(np.uint32(columns[entry]))
                             # Row 0 stands in, at weight 0, for rows of zeros: no branch to miss.
                             live, value = nonzero[column], values[column if len(by_row) else entry]
-                            vector = load(x, columns[entry] * live, start)
-                            total = add_scaled(total, value * np.float32(live), vector)
+                            value *= np.float32(live)
+                            total = add_row(total, value, x, column * live, start)
                     elif len(by_row):
                         for entry in entries:
-                            prefetch(x, columns[np.uint64(min(entry + _AHEAD, last))], start)
-                            value = values[np.uint32(columns[entry])]
-                            total = add_scaled(total, value, load(x, columns[entry], start))
+                            prefetch_row(x, columns[entry + ahead], start)
+                            column = np.uint64(np.uint32(columns[entry]))
+                            total = add_row(total, values[column], x, column, start)
                     else:
-                        total = _add_row(total, starts, columns, values, x, row, start)
-                    added = load(add, row, start) if len(add) else splat(0.0)
-                    total = add_scaled(added, by_row[row] if len(by_row) else np.float32(1), total)
-                    store(out, row, start, total * splat(scale))
+                        for entry in entries:
+                            prefetch_row(x, columns[entry + ahead], start)
+                            total = add_row(total, values[entry], x, columns[entry], start)
+                    factor = by_row[row] if len(by_row) else np.float32(1)
+                    for place in range(start, min(start + SUM_WIDTH, x.shape[1]), LANES):
+                        added = load(add, row, place) if len(add) and is_wanted else splat(0.0)
+                        added = add_scaled(added, factor, part(total, x, place - start))
+                        store(out, row, place, added * splat(scale))
 
 
 @kernel(parallel=True)

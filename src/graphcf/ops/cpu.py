@@ -60,7 +60,7 @@ def product(
 
 def training_products(x: Tensor) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
     """Beyond the cache of one core, a product takes as long as fetching its rows."""
-    if x.numel() <= _CACHED_CELLS:
+    if x.numel() <= _CACHED_CELLS or x.shape[1] % 2:
         return product, product
 
     def rounded(pattern: Pattern, values: Values, x: Tensor, *rest: Any, **options: Any) -> Tensor:
