@@ -1,10 +1,11 @@
 """Train on a dated log up to a day, and score `graphcf recommend`'s file on the next 30 days.
 
-python scripts/next_month.py ALS/bin/python retail FOLDER 2011-04-01 2011-06-01 2011-11-10
-python scripts/next_month.py ALS/bin/python ml100k u.data 1998-03-24
+python scripts/next_month.py retail FOLDER 2011-04-01 2011-06-01 --als ALS/bin/python
+python scripts/next_month.py ml100k u.data 1998-03-24 --undated
 
 FOLDER holds Online Retail's CSV files. graphcf is only run as a command, with no settings but
-`--rebuys`. The users who count were seen before the day, and chose something after it.
+`--rebuys`. `--undated` adds a run that ignores the dates. The users who count were seen before the
+day, and chose something after it.
 """
 
 import argparse
@@ -54,10 +55,12 @@ def ml100k(file):
     return log, log.assign(day=days, counts=log.rating.astype(int) >= 3), []
 
 
-def ours(log, blocked, rebuys, folder):
+def ours(log, blocked, rebuys, folder, settings=""):
+    folder.mkdir()
     log.to_csv(folder / "log.csv", index=False)
     (folder / "block.txt").write_text("\n".join(blocked))
     train = "train data=file data.path=log.csv hydra.run.dir=run" + " data.rebuys=true" * rebuys
+    train += settings
     seconds = []
     for command in (train, "recommend run --out lists.csv" + " --block block.txt" * bool(blocked)):
         start, words = time.perf_counter(), [sys.executable, "-m", "graphcf", *command.split()]
@@ -94,20 +97,21 @@ def month(options, log, view, blocked, day, folder):
     if not options.rebuys:
         wanted = wanted - own[wanted.index]
         wanted = wanted[wanted.map(len) > 0]
-    lists, note = ours(log[view.day < day], blocked, options.rebuys, folder)
+    lists, note = ours(log[view.day < day], blocked, options.rebuys, folder / "dated")
     recent = before[before.day >= day - span].item.value_counts().index
     best_sellers = {
         user: [item for item in recent[:1000] if options.rebuys or item not in own[user]][:K]
         for user in wanted.index
     }
-    python = str(Path(options.als).absolute())
-    tries = [scores(als(python, before, x, options.rebuys, folder), wanted) for x in ALS_SETTINGS]
-    rows = {
-        "graphcf": scores(lists, wanted),
-        "ALS": tries[0],
-        "ALS, best in hindsight": max(tries),
-        "recent best-sellers": scores(best_sellers, wanted),
-    }
+    rows = {"graphcf": scores(lists, wanted), "recent best-sellers": scores(best_sellers, wanted)}
+    if options.undated:
+        given = log[view.day < day], blocked, options.rebuys, folder / "undated"
+        rows["graphcf without dates"] = scores(ours(*given, " data.time=false")[0], wanted)
+    if options.als:
+        python = str(Path(options.als).absolute())
+        found = (als(python, before, each, options.rebuys, folder) for each in ALS_SETTINGS)
+        tries = [scores(each, wanted) for each in found]
+        rows |= {"ALS": tries[0], "ALS, best in hindsight": max(tries)}
     if options.rebuys:
         days = before.groupby(["user", "item"]).day.agg(["nunique", "max"])
         again = days.sort_values(["nunique", "max"], ascending=False).reset_index()
@@ -121,11 +125,12 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("als", help="a Python that has implicit")
+    parser.add_argument("--als", help="a Python that has implicit")
     parser.add_argument("kind", choices=["retail", "ml100k"])
     parser.add_argument("path")
     parser.add_argument("days", nargs="+", type=pd.Timestamp)
     parser.add_argument("--rebuys", action="store_true")
+    parser.add_argument("--undated", action="store_true")
     options = parser.parse_args()
     data = {"retail": retail, "ml100k": ml100k}[options.kind](options.path)
     for day in options.days:

@@ -45,4 +45,4 @@ split_seed: 0
 
 batch_size: null # null: the training pairs over steps_per_epoch
 valid_users: 10000
-test_users: 60000
+test_users: auto # 60,000, or 10,000 under last_span; null: all

@@ -1,6 +1,7 @@
 """The settings under `members`: which signals a blend has, and where their weights start."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -56,10 +57,10 @@ class Members:
         """Why each signal that is too costly is."""
         return {name: why for name, each in self.signals.items() if (why := each.cost(*size))}
 
-    def fit(self, lesson: Lesson, size: Size) -> MixScorer:
-        """The signals that suit the data, at their prior weights."""
+    def fit(self, lesson: Lesson, size: Size, idle: Collection[str] = ()) -> MixScorer:
+        """The signals that suit the data and are not `idle`, at their prior weights."""
         signals: dict[str, Signal] = {}
-        left_out, fold = self.left_out(size), lesson.fold
+        left_out, fold = {*self.left_out(size), *idle}, lesson.fold
         for name, signal in self.signals.items():
             fitted = None if name in left_out else replace(signal).fit(lesson)
             if isinstance(fitted, dict):  # Their names may come from the data.

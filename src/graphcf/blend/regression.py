@@ -8,20 +8,24 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from graphcf.blend.evidence import Evidence
+from graphcf.blend.links import Links
 from graphcf.blend.net import Net
 from graphcf.blend.scorer import MixScorer
 from graphcf.blend.weights import ON_BASKET, Case, Weights, priors, weighted_sum
 from graphcf.kernels.threads import one_blas_thread
 
 _PULL = 1e-3
-_FEWEST_FOR_A_NET = 800  # users who chose one of their candidates
+_LEAST_GAIN = 0.004  # in the log-likelihood of a choice
+_FEWEST_TO_JUDGE = 800  # users who chose one of their candidates
 
 
 def fitted_weights(mix: MixScorer, case: Case, parts: Sequence[Evidence]) -> Weights:
     """The weights under which the held-out items are likeliest, pulled towards their priors."""
     usual = priors(mix.signals, case)
-    if not parts:
-        return usual
+    return _regressed(mix, usual, parts) if parts else usual
+
+
+def _regressed(mix: MixScorer, usual: Weights, parts: Sequence[Evidence]) -> Weights:
     signals = (mix.signals[name.removeprefix(ON_BASKET)] for name in usual)
     bounds = [
         (prior, prior) if each.keeps_its_prior else (0 if each.never_negative else -np.inf, np.inf)
@@ -31,9 +35,29 @@ def fitted_weights(mix: MixScorer, case: Case, parts: Sequence[Evidence]) -> Wei
     return dict(zip(usual, weights.round(4).tolist(), strict=True))
 
 
+def without_idle_tables(mix: MixScorer, weights: Weights, parts: Sequence[Evidence]) -> Weights:
+    """The tables of order are the costliest signals, so they go if they add next to nothing."""
+    rest = {
+        name: weight
+        for name, weight in weights.items()
+        if not (isinstance(each := mix.signals[name], Links) and each.half_life)
+    }
+    if len(rest) == len(weights) or sum(len(each.targets) for each in parts) < _FEWEST_TO_JUDGE:
+        return weights
+    rest = _regressed(mix, rest, parts)
+    gain = _likelihood(weights, parts) - _likelihood(rest, parts)
+    return weights if gain > _LEAST_GAIN else rest
+
+
+def _likelihood(weights: Weights, parts: Sequence[Evidence]) -> float:
+    signals, is_open, targets = _joined(parts, weights)
+    sums = np.where(is_open, weighted_sum(weights, signals), -1e9)
+    return float((targets * log_softmax(sums, axis=1)).sum() / targets.sum())
+
+
 def fitted_net(weights: Weights, parts: Sequence[Evidence]) -> Net | None:
     """A net beside the weights, if it clearly lifts the choices of users whom it has not seen."""
-    if sum(len(each.targets) for each in parts) < _FEWEST_FOR_A_NET:
+    if sum(len(each.targets) for each in parts) < _FEWEST_TO_JUDGE:
         return None
     signals, is_open, targets = _joined(parts, weights)
     sums = np.where(is_open, weighted_sum(weights, signals), -np.inf)

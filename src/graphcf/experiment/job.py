@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lightning_fabric.utilities.distributed import _destroy_dist_connection
+lazy from lightning_fabric.utilities.distributed import _destroy_dist_connection
 
 from graphcf import terminal
 from graphcf.errors import UserError

@@ -1,5 +1,6 @@
 """One LightningModule for each paper."""
 
+from graphcf import preloading  # noqa: F401
 from graphcf.models.base import Model, Ranker
 from graphcf.models.buir import BUIR
 from graphcf.models.directau import DirectAU

@@ -39,7 +39,7 @@ class DataModule(Source, Reading, Protocol, LightningDataModule):
     steps_per_epoch: Count | None = None  # None: the model's
     edge_power: Unit | None = None
     valid_users: Count | None = 10_000
-    test_users: Count | None = 60_000
+    test_users: Count | Literal["auto"] | None = "auto"
 
     metrics = Metrics()  # no setting here: a job sets it from `ks`, `metrics` and `monitor`
 
@@ -93,7 +93,13 @@ class DataModule(Source, Reading, Protocol, LightningDataModule):
         return self._loader("valid", self.valid_users)
 
     def test_dataloader(self) -> OneBatch | list[DataLoader]:
-        return self._loader("test", self.test_users)
+        return self._loader("test", self.most_tested())
+
+    def most_tested(self) -> int | None:
+        """A test on a shop's last span is a check, which needs fewer users than a paper's table."""
+        if self.test_users != "auto":
+            return self.test_users
+        return 10_000 if self.folds.kind == "last_span" else 60_000
 
     def _loader(self, part: Literal["valid", "test"], most: int | None) -> OneBatch | list:
         if not getattr(self.fold, part).nnz:

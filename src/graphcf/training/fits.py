@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from graphcf import ops
 from graphcf.blend import Lesson, MixScorer
 from graphcf.blend.evidence import Evidence, Part, evidence
 from graphcf.blend.net import Net
-from graphcf.blend.regression import fitted_net, fitted_weights
+from graphcf.blend.regression import fitted_net, fitted_weights, without_idle_tables
 from graphcf.blend.weights import Case, Weights, case_of
 from graphcf.evaluation.holdout import Holdout, Scores, baseline_scores
 from graphcf.models import Model, Ranker
@@ -44,6 +44,7 @@ class Fit:
     cases: dict[Case, Weights] = field(default_factory=dict)
     evidence: tuple[Evidence, ...] = ()
     start: Continue | None = None  # for a later fit
+    idle: frozenset[str] = frozenset()  # signals that a later fit can do without
     blend_seconds: float = 0.0
 
     @classmethod
@@ -57,18 +58,31 @@ class Fit:
         callbacks: Sequence[Callback] = (),
     ) -> Self:
         """The fit in which validation chooses the epoch and the blend's weights."""
-        unfitted = deepcopy(model) if recipe.members else model
-        fitted = recipe.fit(model, data, checkpoint, curves, callbacks=callbacks)
+        unfitted, trainer, own = (
+            deepcopy(model) if recipe.members else model,
+            recipe.trainer,
+            recipe,
+        )
+        if recipe.members and trainer["check_val_every_n_epoch"] == trainer["max_epochs"]:
+            own = recipe.with_trainer(limit_val_batches=0)  # There is no epoch to choose.
+        fitted = own.fit(model, data, checkpoint, curves, callbacks=callbacks)
         start = time.perf_counter()
         fit = cls._around(recipe, model, data, fitted)
         fit = replace(fit, evidence=fit._earlier_evidence(unfitted)).taught("valid")
         return replace(fit, blend_seconds=time.perf_counter() - start)
 
     @classmethod
-    def _around(cls, recipe: Recipe, model: Ranker, data: DataModule, fitted: Fitted) -> Self:
+    def _around(
+        cls,
+        recipe: Recipe,
+        model: Ranker,
+        data: DataModule,
+        fitted: Fitted,
+        idle: Collection[str] = (),
+    ) -> Self:
         goes_on = recipe.members and recipe.members.later_share and isinstance(model, Model)
         start = Continue(model, data.fold) if goes_on else None  # type: ignore[arg-type]
-        return cls(recipe, data, blended(recipe, model, data, fitted), start=start)
+        return cls(recipe, data, blended(recipe, model, data, fitted, idle), start=start)
 
     def again(
         self, model: Ranker, data: DataModule, checkpoint: Path, is_kept: bool = True
@@ -79,7 +93,7 @@ class Fit:
             fitted = self.start.fit(recipe, model, data, checkpoint, share, is_kept)  # type: ignore[arg-type]
         else:
             fitted = recipe.fit(model, data, checkpoint, Curves(), epoch)
-        later = self._around(recipe, model, data, fitted._replace(epoch=epoch))
+        later = self._around(recipe, model, data, fitted._replace(epoch=epoch), self.idle)
         return replace(self, data=data, fitted=later.fitted, start=later.start)
 
     def taught(self, part: Part) -> Self:
@@ -89,13 +103,15 @@ class Fit:
         case = case_of(self.data.fold.rebuys)
         if self.recipe.blend == "fixed" or not (found := self._evidence(part, case)):
             return replace(self, weights=self.weights or mix.weights)
-        weights = fitted_weights(mix, case, parts := (*self.evidence, *found))
+        every = fitted_weights(mix, case, parts := (*self.evidence, *found))
+        weights = without_idle_tables(mix, every, parts)
         has_net = self.recipe.members and self.recipe.members.has_net
         return replace(
             self,
             weights=weights,
             net=fitted_net(weights, parts) if has_net else None,
             evidence=parts,
+            idle=self.idle | (every.keys() - weights.keys()),
         )
 
     def with_other_cases(self, part: Part) -> Self:
@@ -166,8 +182,9 @@ class Fit:
     def _holdout(self, part: Part) -> Holdout | None:
         if not getattr(fold := self.data.fold, part).nnz:
             return None
-        # A blend's validation scores are flattered by its weights, and not worth as many users.
-        most = self.data.valid_users if part == "valid" and self.weights else self.data.test_users
+        most = self.data.most_tested()
+        if part == "valid" and self.weights:  # Its weights flatter a blend, so fewer users will do.
+            most = most and -(-most // 4)
         return Holdout(fold, part, most, self.recipe.measures)
 
     def _scores(self, fitted: Fitted, holdout: Holdout | None) -> Scores:
@@ -176,7 +193,9 @@ class Fit:
         return holdout.scores(rank_holdout(fitted.scorer, holdout, fitted.device))
 
 
-def blended(recipe: Recipe, model: Ranker, data: DataModule, fitted: Fitted) -> Fitted:
+def blended(
+    recipe: Recipe, model: Ranker, data: DataModule, fitted: Fitted, idle: Collection[str] = ()
+) -> Fitted:
     """The model's scorer with the recipe's signals, which are fitted to the same pairs."""
     if recipe.members is None:
         return fitted
@@ -186,4 +205,4 @@ def blended(recipe: Recipe, model: Ranker, data: DataModule, fitted: Fitted) -> 
         return None if is_twice else replace(ranker).fitted(data.graph, fitted.device)
 
     lesson = Lesson(data.fold, fitted.scorer, member)
-    return fitted._replace(scorer=recipe.members.fit(lesson, data.folds.size))
+    return fitted._replace(scorer=recipe.members.fit(lesson, data.folds.size, idle))

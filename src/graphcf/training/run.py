@@ -115,7 +115,7 @@ class _Job:
             if content := self._content(fold):
                 new_items = NewItems(fold, fit.scorer, content)
                 self.result["new_items"] = new_items.scores(
-                    self.data.test_users, self.recipe.measures
+                    self.data.most_tested(), self.recipe.measures
                 )
                 # The scores are final, so the test may teach where new items belong.
                 self.placing = new_items.fitted("test") or new_items.fitted("valid")

@@ -1,0 +1,26 @@
+"""Importing Lightning sooner. `models` and `training` import this first.
+
+Lightning imports torchmetrics, which imports matplotlib, scipy.signal and, if it is installed,
+transformers. A run needs none of them, so torchmetrics' own imports are made lazy.
+"""
+
+import gc
+import sys
+from importlib import import_module
+
+
+def _import_lightning() -> None:
+    mode, chooser, collects = sys.get_lazy_imports(), sys.get_lazy_imports_filter(), gc.isenabled()
+    sys.set_lazy_imports_filter(lambda importer, *_: str(importer).startswith("torchmetrics"))
+    sys.set_lazy_imports("all")
+    gc.disable()  # Imports make a million objects, and no garbage.
+    try:
+        import_module("pytorch_lightning")
+    finally:
+        sys.set_lazy_imports(mode)
+        sys.set_lazy_imports_filter(chooser)
+        if collects:
+            gc.enable()
+
+
+_import_lightning()
