@@ -4,7 +4,8 @@ python3.13 -m venv LFM && LFM/bin/pip install lightfm-next
 python scripts/new_items.py LFM/bin/python FOLDER [--text-model NAME] [--trials 8]
 
 FOLDER has train.csv, valid.csv, test.csv and items.csv. LightFM gets graphcf's features. Its
-settings and epochs are chosen on the validation items, and its time is that of the best fit alone.
+settings are chosen on the validation items after two epochs. The best are then trained for ten,
+and its time is that of this one fit, up to the epoch that is best on validation.
 """
 
 import argparse
@@ -26,10 +27,12 @@ LIGHTFM = """
 import json, os, sys, time, numpy, scipy.sparse as sparse
 from lightfm import LightFM
 train, old, *parts = (sparse.csr_matrix(sparse.load_npz(f"{n}.npz")) for n in sys.argv[2:])
-model, seconds = LightFM(loss="warp", random_state=0, **json.loads(sys.argv[1])), 0
-for epoch in range(1, 11):
+epochs, settings = json.loads(sys.argv[1])
+model, seconds = LightFM(loss="warp", random_state=0, **settings), 0
+threads = int(os.getenv("OMP_NUM_THREADS", os.cpu_count()))
+for epoch in range(epochs):
     start = time.perf_counter()
-    model.fit_partial(train, item_features=old, num_threads=os.cpu_count())
+    model.fit_partial(train, item_features=old, num_threads=threads)
     seconds += time.perf_counter() - start
     users, found = model.get_user_representations()[1], []
     for bias, items in map(model.get_item_representations, parts):
@@ -45,7 +48,7 @@ def recall(lists, wanted):
 def lightfm(python, folder, parts, trials):
     """The test recall and seconds of the fit that is best on validation."""
     data = DataModule(path=folder / "train.csv", items=folder / "items.csv")
-    fold, rng, tries = data.folds.saving, np.random.default_rng(0), []
+    fold, rng = data.folds.saving, np.random.default_rng(0)
     catalogue, new = fold.items.catalogue, [np.array(sorted(set().union(*part))) for part in parts]
     features = [
         fold.items.featuriser(catalogue.take(catalogue.rows(ids))) for ids in (fold.item_ids, *new)
@@ -53,25 +56,28 @@ def lightfm(python, folder, parts, trials):
     with tempfile.TemporaryDirectory() as scratch:
         for name, matrix in zip("abcd", (csr_array(fold.train, dtype="f"), *features), strict=True):
             save_npz(Path(scratch, f"{name}.npz"), matrix)
-        for _ in range(trials):
-            settings = {
-                "no_components": int(rng.choice([64, 128])),
-                "max_sampled": int(rng.choice([10, 30])),
+
+        def best_epoch(epochs, settings):
+            """Its validation recall, its test recall and its seconds."""
+            command = [python, "-c", LIGHTFM, json.dumps([epochs, settings]), *"abcd"]
+            subprocess.run(command, cwd=scratch, check=True)
+            found = []
+            for file in (np.load(Path(scratch, f"lists{n}.npz")) for n in range(epochs)):
+                items = (ids[file[f"arr_{n}"]] for n, ids in enumerate(new))
+                lists = (dict(zip(fold.user_ids, each, strict=True)) for each in items)
+                found.append((*map(recall, lists, parts), float(file["seconds"])))
+            print(settings, "validation:", *(f"{each[0]:.3f}" for each in found), flush=True)
+            return max(found)
+
+        tries = [
+            {
+                "no_components": int(rng.choice([32, 64, 128])),
+                "learning_rate": round(10 ** rng.uniform(-1.7, -0.7), 3),
+                "item_alpha": float(rng.choice([0, 1e-7, 1e-6])),
             }
-            settings |= {
-                "learning_rate": 10 ** rng.uniform(-1.7, -0.8),
-                "item_alpha": 10 ** rng.uniform(-8, -5),
-            }
-            subprocess.run(
-                [python, "-c", LIGHTFM, json.dumps(settings), *"abcd"], cwd=scratch, check=True
-            )
-            for file in map(np.load, Path(scratch).glob("lists*.npz")):
-                lists = (
-                    dict(zip(fold.user_ids, ids[file[f"arr_{n}"]], strict=True))
-                    for n, ids in enumerate(new)
-                )
-                tries.append((*map(recall, lists, parts), float(file["seconds"])))
-    return max(tries)[1:]
+            for _ in range(trials)
+        ]
+        return best_epoch(10, max(tries, key=lambda each: best_epoch(2, each)[0]))[1:]
 
 
 def main():

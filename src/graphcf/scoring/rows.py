@@ -1,7 +1,5 @@
 """Picking, making and multiplying rows of matrices."""
 
-from copy import copy
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -27,13 +25,9 @@ def _entries_of(bounds: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
 
 def as_rows(values: NDArray, columns: NDArray, starts: NDArray, width: int) -> csr_array:
     """A CSR matrix of sound arrays. SciPy's checks would take most of a request's time."""
-    matrix = copy(_EMPTY)
-    matrix.data, matrix.indices, matrix.indptr = (
-        values,
-        columns,
-        starts.astype(columns.dtype, copy=False),
-    )
-    matrix._shape = len(starts) - 1, width
+    matrix, bounds = csr_array.__new__(csr_array), starts.astype(columns.dtype, copy=False)
+    own = {"data": values, "indices": columns, "indptr": bounds, "_shape": (len(starts) - 1, width)}
+    vars(matrix).update(vars(_EMPTY) | own)
     return matrix
 
 
