@@ -14,9 +14,8 @@ from contextlib import chdir
 
 import numpy as np
 import pyarrow as pa
-from default_run import measured
 from graphs import ITEMS, write_graph
-from measuring import spread
+from measuring import measured, spread
 from pyarrow import csv
 
 import graphcf

@@ -7,14 +7,12 @@ It reads the same file, fits once and saves its vectors.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from measuring import spread
+from measuring import measured, spread
 
 ALS = """
 import numpy, pyarrow.csv, scipy.sparse, threadpoolctl
@@ -27,18 +25,6 @@ with threadpoolctl.threadpool_limits(1, "blas"):
     model.fit(train, show_progress=False)
 model.save("als.npz")
 """
-# Settings that pin an older BLAS kernel would slow implicit down.
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
-
-
-def measured(command, folder):
-    """Seconds, and peak memory in GB."""
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    process = subprocess.Popen(command, cwd=folder, env=ENV, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command[:4]} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def main():

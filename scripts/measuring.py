@@ -13,6 +13,15 @@ from pathlib import Path
 import torch
 
 WARM_UP, BLOCKS = 3, 5
+# Settings that pin an older BLAS kernel would slow implicit down.
+ENV = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
+# On Linux a child's peak starts at its parent's, so a small parent stands in between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024e-9)
+"""
 
 
 def now() -> float:
@@ -61,6 +70,15 @@ def peak_gb() -> float:
     if (status := Path("/proc/self/status")).exists():
         return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+def measured(command, folder) -> tuple[float, ...]:
+    """A whole process's seconds, and its peak memory in GB."""
+    words = [sys.executable, "-c", _MEASURE, *command]
+    done = subprocess.run(words, cwd=folder, env=ENV, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return tuple(map(float, done.stdout.split()))
 
 
 def answer(tasks: dict) -> None:

@@ -9,7 +9,6 @@ ours include building the graph, validation and checkpoints. Both sides are scor
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -17,7 +16,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measuring import spread
+from measuring import ENV, spread
 from scipy.sparse import save_npz
 
 from graphcf.evaluation.holdout import Holdout
@@ -37,8 +36,6 @@ with threadpoolctl.threadpool_limits(1, "blas"):  # as implicit asks
     seconds = time.perf_counter() - start
 numpy.savez("als.npz", users=model.user_factors, items=model.item_factors, seconds=seconds)
 """
-# Settings that pin an older BLAS kernel would slow implicit down.
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
 
 
 def als(python, split, seed, folder):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 ROOT = Path(__file__).parents[1]
-MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("*.yaml"))
+MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("[a-z]*.yaml"))
 TRAINED = sorted({*MODELS} - {"popularity", "ease", "gf_cf", "chebycf", "ials", "itemknn", "blend"})
 METHODS = ["ncl", "rgcf", "buir", "navip"]
 COMMAND = [sys.executable, "-m", "graphcf"]

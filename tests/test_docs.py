@@ -52,12 +52,13 @@ def check(line):
 def test_a_pages_commands_work(page, shop, blank_figures):
     shutil.copy(shop, "purchases.csv")
     write_csv("today.csv", [("newcomer", "i1"), ("u1", "i2")])
-    products = [(f"i{n}", f"Tent {n % 4}", f"b{n % 7}", "yes") for n in range(84)]
-    write_csv("products.csv", products, ("sku", "name", "brand", "in_stock"))
+    products = [(f"i{n}", f"Tent {n % 4}", f"b{n % 7}", n // 2, "yes") for n in range(84)]
+    write_csv("products.csv", products, ("sku", "name", "brand", "design", "in_stock"))
     write_csv("shortlist.csv", [("u1", f"i{item}") for item in range(9)])
     write_csv("yesterday.csv", [(f"u{user}", f"i{user}") for user in range(40)])
     write_csv("margins.csv", [("i1", 0.4), ("i2", 0.1)], ("item", "margin"))
     Path("in-stock.txt").write_text("i1\ni2\ni3\n")
+    Path("fees.txt").write_text("i0\n")
     Path("recalled.txt").write_text("i2\n")
     for language, text in blocks(page):
         if named := re.match(r"# (\S+\.(?:py|yaml))\n", text):

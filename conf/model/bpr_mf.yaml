@@ -1,11 +1,7 @@
-defaults:
-  - lightgcn
-  - override /length@_global_.length: short
+defaults: [lightgcn]
 
-learning_rate: 0.03
-beta1: 0.8
-beta2: 0.98
+learning_rate: 0.05
+l2_factor: 0.6
 encoder:
   depth: 0
-  start: spectral
-  degree_power: 0.2
+  init: 0.15

@@ -1,5 +1,5 @@
 defaults:
-  - lightgcn
+  - _trained
   - override /length@_global_.length: small_batches
 
 _target_: graphcf.models.BUIR

@@ -1,5 +1,5 @@
 # Without a graph, BUIR does better from a random start and on the long schedule.
-defaults: [lightgcn]
+defaults: [_trained]
 
 _target_: graphcf.models.BUIR
 learning_rate: 4.0e-3

@@ -1,5 +1,5 @@
 defaults:
-  - lightgcn
+  - _trained
   - override /length@_global_.length: short
 
 _target_: graphcf.models.DirectAU

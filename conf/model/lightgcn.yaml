@@ -1,26 +1,16 @@
-# LightGCN, and the recipe that the other trained models start from.
+defaults:
+  - _trained
+  - override /length@_global_.length: medium
+
 _target_: graphcf.models.LightGCN
-learning_rate: 0.07
-beta1: 0.9
-beta2: 0.999
-schedule: cosine
-l2_weight: null # null: from the data's size, times l2_factor
-l2_factor: 1.0
-weight_decay: 0.0
-negatives: 1
+learning_rate: 0.25
+beta1: 0.8
+beta2: 0.98
+l2_factor: 0.7
+negatives: 64
 encoder:
-  _target_: graphcf.nn.Encoder
-  width: 64
   depth: 3
-  init: 0.1 # a standard deviation, or xavier
-  start: random # or spectral
-  degree_power: 0.0
-  value_power: 0.0
-  inputs: table # or structural, structural_sum
-  skip_inputs: false
-  normalisation: symmetric # or row
-  weighting: none # or propensity, inverse_propensity
-  weight_in_training: true
-  denoising: none # or hard, soft
-  reliability: cosine # or held_out
-  threshold: null # null: 0.45 for cosine, 0.05 for held_out
+  init: 0.15
+  start: spectral
+  degree_power: 0.2
+  value_power: 0.3

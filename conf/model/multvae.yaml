@@ -1,5 +1,5 @@
 defaults:
-  - lightgcn
+  - _trained
   - override /length@_global_.length: by_user
 
 _target_: graphcf.models.MultVAE

@@ -5,6 +5,5 @@ learning_rate: 0.02
 l2_factor: 5.0
 encoder:
   _target_: graphcf.models.NGCFEncoder
-  start: spectral
-  degree_power: 0.2
+  init: 0.1
   message_dropout: 0.1

@@ -1,17 +1,18 @@
 defaults:
-  - lightgcn
+  - _trained
   - override /length@_global_.length: large_batches
 
 _target_: graphcf.models.RGCF
 learning_rate: 0.14
 beta1: 0.8
 beta2: 0.85
-l2_factor: 0.8
+l2_factor: 0.3
 diversity_weight: 4.1e-3
 added_share: 0.1
 temperature: 0.2
 anchors: 512 # rows of each batch that enter a contrast
 keys: 1024 # sampled nodes in its sum; null: all
+negatives: 64
 encoder:
   init: 0.17
   start: spectral
@@ -19,3 +20,4 @@ encoder:
   inputs: structural
   normalisation: row
   denoising: soft
+  value_power: 0.3

@@ -190,3 +190,11 @@ def test_dates_that_a_spreadsheet_has_half_swapped_are_refused():
     book.save("log.xlsx")
     with pytest.raises(UserError, match=r"mix text such as '\d\d/\d\d/2024'.*swapped"):
         _ = DataModule(path="log.xlsx").folds
+
+
+def test_many_undated_rows_are_in_the_saved_model_and_in_no_tested_one():
+    rows = [(user, item, -9000 if n % 10 == 0 else day) for n, (user, item, day) in enumerate(ROWS)]
+    folds = DataModule(path=write_dated("log.csv", rows)).folds
+    earlier = {(user, item) for user, item, day in rows if 0 <= day < 170}
+    assert folds.testing.train.nnz == len(earlier)
+    assert folds.saving.train.nnz == len({row[:2] for row in rows})

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, read_csv, result, seasonal_log, write_dated
+from helpers import cli, read_csv, result, seasonal_log, write_csv, write_dated
 from starlette.testclient import TestClient
 
 import graphcf
@@ -180,3 +180,14 @@ def test_a_pretrained_encoder_knows_words_that_the_log_never_had(shop):
     model = graphcf.fit(shop, "ease", items=table, settings=encoder)
     for n in range(80, 84):
         assert {number(item) % 4 for item in items(model.similar(f"i{n}", 5))} == {n % 4}
+
+
+def test_a_row_of_totals_is_no_item_and_values_that_look_alike_are_equal():
+    rows = [("i1", "Big\xa0Co"), ("i2", "\uff42ig co"), ("i3", "Other"), ("Total:", "")]
+    file = write_csv("today.csv", rows, ("sku", "brand"))
+    assert Catalogue.read(file).ids == ["i1", "i2", "i3"]
+    model = graphcf.fit(write_csv("log.csv", [("a", f"i{n}") for n in (1, 2, 3)]), "popularity")
+    assert sorted(items(model.recommend("b", items=file, where={"brand": "big co"}))) == [
+        "i1",
+        "i2",
+    ]

@@ -111,14 +111,16 @@ class Age(ByItem):
         if not lesson.is_dated:
             return None
         train, past = lesson.fold.train, lesson.past
-        firsts = np.zeros(train.nnz, np.float32)
-        np.maximum.at(firsts, past.edges, past.ages)  # type: ignore[arg-type]
-        oldest, self.ages = np.zeros((2, train.shape[1]), np.float32)
+        firsts = np.full(train.nnz, -1, np.float32)
+        ages: Any = past.ages
+        # Undated rows count as the oldest, but say nothing of an item's age.
+        np.maximum.at(firsts, past.edges, np.where(ages < ages.max(), ages, -1))  # type: ignore[arg-type]
+        oldest, self.ages = np.full((2, train.shape[1]), -1, np.float32)
         np.maximum.at(oldest, train.indices, firsts)
         is_first = firsts == oldest[train.indices]
-        np.maximum.at(self.ages, train.indices, firsts * ~is_first)
+        np.maximum.at(self.ages, train.indices, np.where(is_first, -1, firsts))
         self.ages = np.where(past.by_item(is_first) > 1, oldest, self.ages)
-        self.ages[lesson.model.item_degrees < 2] = oldest.max()
+        self.ages[(self.ages < 0) | (lesson.model.item_degrees < 2)] = ages.max()
         return self
 
     def by_item(self, ask: Ask) -> NDArray:

@@ -43,10 +43,11 @@ class Catalogue:
         if not len(distinct):
             raise UserError("The catalogue has no row with an item id. Export it again.")
         rows = to_numpy(pc.index_in(ids, distinct).fill_null(-1))
-        merged = {
-            name: _one_each(name, rows, len(distinct), texts) for name, texts in columns.items()
-        }
-        return cls(distinct.to_pylist(), merged)
+        merged = {name: _one_each(rows, len(distinct), texts) for name, texts in columns.items()}
+        if torn := [f"'{name}' ({count:,})" for name, (_, count) in merged.items() if count]:
+            note = "Some ids of the catalogue are repeated with another %s. They get the commonest."
+            log.warning(note, ", ".join(torn))
+        return cls(distinct.to_pylist(), {name: texts for name, (texts, _) in merged.items()})
 
     def write(self, file: Path) -> None:
         table = pa.table(
@@ -99,10 +100,16 @@ class Catalogue:
         return Vocabulary(self.ids)
 
 
-def _one_each(name: str, rows: NDArray, count: int, texts: pa.Array) -> pa.Array:
+def folded(texts: pa.Array) -> pa.Array:
+    """In one letter case and Unicode form, so that values which look alike are equal."""
+    return pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+
+
+def _one_each(rows: NDArray, count: int, texts: pa.Array) -> tuple[pa.Array, int]:
+    """Each item's commonest text, and how many items have several."""
     places = np.flatnonzero(rows >= 0)
     if len(places) == count:
-        return texts.take(to_arrow(places[np.argsort(rows[places])]))
+        return texts.take(to_arrow(places[np.argsort(rows[places])])), 0
     coded = texts.take(to_arrow(places)).dictionary_encode()
     values = coded.dictionary
     keys, counts = np.unique_counts(
@@ -110,8 +117,6 @@ def _one_each(name: str, rows: NDArray, count: int, texts: pa.Array) -> pa.Array
     )
     items, codes = np.divmod(keys, len(values))
     counts *= to_numpy(pc.binary_length(values))[codes] > 0
-    if torn := np.count_nonzero(np.bincount(items, counts > 0) > 1):
-        note = "%s ids of the catalogue are repeated with another '%s', and get the commonest."
-        log.warning(note, f"{torn:,}", name)
+    torn = int(np.count_nonzero(np.bincount(items, counts > 0) > 1))
     order = np.lexsort((to_numpy(pc.rank(values))[codes], -counts, items))
-    return values.take(to_arrow(codes[order[np.searchsorted(items, np.arange(count))]]))
+    return values.take(to_arrow(codes[order[np.searchsorted(items, np.arange(count))]])), torn

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -38,7 +39,7 @@ _TAKEN_AS: dict[Role, str] = {
 
 
 def usual_role(name: str) -> Role | None:
-    words = re.sub(r"[\W_]+", " ", name)
+    words = re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", name)).strip()
     if re.search("wish ?list", words) and not re.search(_WORDS[0][1], words):
         return "interest"
     return next((role for role, pattern in _WORDS if re.search(pattern, words)), None)

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, hstack
 lazy from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 lazy from sklearn.preprocessing import normalize
 
-from graphcf.data.catalogue import SEPARATORS, Catalogue
+from graphcf.data.catalogue import SEPARATORS, Catalogue, folded
 from graphcf.data.read.arrays import to_numpy
 from graphcf.data.read.columns import plain_name
 from graphcf.errors import UserError, missing_extra
@@ -91,9 +91,7 @@ class Featuriser:
             {"n_features": _HASHES, "alternate_sign": False, "norm": None, "dtype": np.float32},
         )
         if self.texts:
-            text = pc.utf8_lower(
-                pc.utf8_normalize(_joined([columns[n] for n in self.texts]), "NFKC")
-            )
+            text = folded(_joined([columns[n] for n in self.texts]))
             # These scripts have no spaces, and one of their signs says about as much as a word.
             text = pc.replace_substring_regex(text, r"([\p{Han}\p{Hiragana}\p{Katakana}])", r" \1 ")
             counts, words = _bags(pc.split_pattern_regex(text, r"[^\pL\pN\pM]+"))
@@ -108,7 +106,7 @@ class Featuriser:
         )
         found = []
         for name in self.categories:
-            counts, values = _bags(pc.split_pattern_regex(pc.utf8_lower(columns[name]), SEPARATORS))
+            counts, values = _bags(pc.split_pattern_regex(folded(columns[name]), SEPARATORS))
             found.append(counts @ hasher.transform(f"{plain_name(name)}={each}" for each in values))  # type: ignore[union-attr]
         return [*parts, csr_array(sum(found[1:], found[0]))] if found else parts
 

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 FEWEST_USERS = 30  # in a span, for its scores and the blend's weights to mean something
 _USUAL_SPAN = 30  # days
+_MOMENT = 1e-3  # days
+_FEW_UNDATED = 0.02  # of the rows
 
 
 def split(source: Pairs, protocol: Protocol, tally: Tally = tally) -> Folds:
@@ -189,9 +191,10 @@ class Folds:
 
     def _by_days(self, *cuts: int, is_told: bool = True) -> Split:
         """Rows are cut before they are cleaned, so that a later return changes no earlier part."""
-        rows = meaning.wanted(replace(self.rows, parts=splitting.by_day(self.rows, cuts)), silent)
+        rows = _without_many_undated(self.rows)
+        rows = meaning.wanted(replace(rows, parts=splitting.by_day(rows, cuts)), silent)
         pairs = _distinct(rows, self.protocol, silent)
-        visits, hints = rows.visits(), self.hints
+        visits, hints = rows.visits(), self.hints and _without_many_undated(self.hints)
         hints = hints and hints[splitting.by_day(hints, cuts) == TRAIN]
         past = self._past(visits[visits.parts == TRAIN], hints, cuts[0])
         past = past and replace(past, later=visits[visits.parts != TRAIN])
@@ -285,10 +288,19 @@ def _dated(rows: Pairs, calendar: Calendar | None) -> Pairs:
     """The rows with the calendar's steps, sorted. A row without a time gets the earliest."""
     if (times := rows.times) is not None:
         if np.isnan(times).any():
-            rows = replace(rows, times=np.nan_to_num(times, nan=np.nanmin(times)))
+            earliest = np.nanmin(times) - _MOMENT * (rows.reading.rules > 2)
+            rows = replace(rows, times=np.nan_to_num(times, nan=earliest))
         rows = replace(rows, days=calendar.steps(times) if calendar else None)
     # Every later merge then finds them in order.
     return rows.sorted(*[] if rows.days is None else [rows.days])
+
+
+def _without_many_undated(rows: Pairs) -> Pairs:
+    """They may come from a held-out span, and would then teach the blend and flatter the test."""
+    if rows.reading.rules < 3 or rows.times is None or rows.activity is None:
+        return rows
+    is_dated = rows.times >= rows.activity.first
+    return rows if is_dated.sum() > (1 - _FEW_UNDATED) * len(rows) else rows[is_dated]
 
 
 def _distinct(rows: Pairs, protocol: Protocol, tally: Tally) -> Pairs:

@@ -2,14 +2,20 @@
 
 from torch import Tensor
 
-from graphcf.models.base import Model
-from graphcf.nn import Batch, Supports, bpr, l2
+from graphcf.models.base import Batches, QuickModel, spectral
+from graphcf.nn import Batch, Encoder, Supports, bpr, l2
+from graphcf.settings import Count, Positive, Weight
 
 
-class LightGCN(Model):
+class LightGCN(QuickModel):
     """BPR on the mean of the propagated layers. At depth 0 it is BPR-MF."""
 
-    supports = Supports.ALL
+    supports, batches = Supports.ALL, Batches(8, 0.3)
+
+    encoder: Encoder = spectral(init=0.15, degree_power=0.2, value_power=0.3)
+    learning_rate: Positive = 0.25
+    l2_factor: Weight = 0.7
+    negatives: Count = 64
 
     def training_step(self, batch: Batch) -> Tensor:
         encoding = self.encoder(batch)

@@ -4,20 +4,25 @@ from torch import Tensor, nn
 
 from graphcf.models.base import Batches, QuickModel, spectral
 from graphcf.nn import Batch, Encoder, Graph, Supports, bpr, l2
-from graphcf.settings import Positive, Share, Unit, Weight
+from graphcf.settings import Count, Positive, Share, Unit, Weight
 
 
 class Navip(QuickModel):
     """LightGCN on a graph whose edges weigh 1 / propensity, optionally with the IPS loss."""
 
-    supports, batches = Supports.ALL, Batches(5, 0.3)
+    supports, batches = Supports.ALL, Batches(8, 0.3)
 
     encoder: Encoder = spectral(
-        init=0.2, degree_power=0.2, normalisation="row", weighting="inverse_propensity"
+        init=0.2,
+        degree_power=0.2,
+        normalisation="row",
+        weighting="inverse_propensity",
+        value_power=0.3,
     )
-    learning_rate: Positive = 0.12
+    learning_rate: Positive = 0.25
     beta2: Share = 0.95
-    l2_factor: Weight = 0.8
+    l2_factor: Weight = 0.5
+    negatives: Count = 64
     ips_loss: bool = False
     min_propensity: Unit = 0.05
 

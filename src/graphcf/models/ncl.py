@@ -30,13 +30,14 @@ class NCL(QuickModel):
 
     supports = Supports.ALL
 
-    encoder: Encoder = spectral(init=0.1, degree_power=0.2)
-    learning_rate: Positive = 0.13
-    l2_factor: Weight = 1.5
-    temperature: Positive = 0.08
+    encoder: Encoder = spectral(init=0.15, degree_power=0.25, value_power=0.3)
+    learning_rate: Positive = 0.17
+    l2_factor: Weight = 1.2
+    negatives: Count = 64
+    temperature: Positive = 0.07
     anchors: Count = 1024
     keys: Count | None = 1024
-    structural_weight: Weight = 0.014
+    structural_weight: Weight = 0.009
     structural_item_weight: Weight = 0.7
     structural_layer: Count = 2
     prototype_weight: Weight = 8e-5

@@ -40,7 +40,7 @@ class NGCF(LightGCN):
     """BPR on layers that transform their inputs, which is what LightGCN took away."""
 
     encoder: Encoder = field(
-        default_factory=lambda: NGCFEncoder(start="spectral", degree_power=0.2)
+        default_factory=lambda: NGCFEncoder(start="spectral", degree_power=0.2, value_power=0.3)
     )
     learning_rate: Positive = 0.02
     l2_factor: Weight = 5.0

@@ -16,11 +16,17 @@ class RGCF(QuickModel):
     weighs_edges = True
 
     encoder: Encoder = spectral(
-        init=0.17, degree_power=0.3, inputs="structural", normalisation="row", denoising="soft"
+        init=0.17,
+        degree_power=0.3,
+        inputs="structural",
+        normalisation="row",
+        denoising="soft",
+        value_power=0.3,
     )
     learning_rate: Positive = 0.14
     beta2: Share = 0.85
-    l2_factor: Weight = 0.8
+    l2_factor: Weight = 0.3
+    negatives: Count = 64
     diversity_weight: Weight = 4.1e-3
     added_share: Unit = 0.1
     temperature: Positive = 0.2

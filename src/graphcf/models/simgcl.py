@@ -14,9 +14,12 @@ class SimGCL(QuickModel):
 
     supports = Supports.ALL
 
-    encoder: Encoder = spectral(depth=2, init=0.05, degree_power=0.3, skip_inputs=True)
-    learning_rate: Positive = 0.08
-    l2_factor: Weight = 0.4
+    encoder: Encoder = spectral(
+        depth=2, init=0.05, degree_power=0.3, skip_inputs=True, value_power=0.3
+    )
+    learning_rate: Positive = 0.05
+    l2_factor: Weight = 0.8
+    negatives: Count = 64
     contrast_weight: Weight = 0.1
     temperature: Positive = 0.2
     noise: Weight = 0.2

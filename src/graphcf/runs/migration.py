@@ -141,12 +141,12 @@ _CLASSES_1: dict[str, Config] = {
     "Encoder": {"start": "random", "degree_power": 0.0, "value_power": 0.0},
     "GFCF": {"pairs_per_vector": None},
     "Model": _TRAINED,
-    "LightGCN": _TRAINED,
+    "LightGCN": _TRAINED | {"learning_rate": 0.07} | _encoder(),
     "NCL": _CONTRAST
     | {"temperature": 0.05, "structural_weight": 4e-3, "structural_item_weight": 1.0}
     | {"keys": None, "kmeans_rounds": 10, "warm_up_epochs": 10},
     "RGCF": _CONTRAST
-    | {"keys": None}
+    | {"keys": None, "diversity_weight": 4.1e-3, "temperature": 0.2}
     | _encoder(inputs="structural", normalisation="row", denoising="soft"),
     "BUIR": _TRAINED
     | {"learning_rate": 4e-3, "weight_decay": 5e-6, "momentum": 0.99, "predictor_start": "random"}
@@ -155,8 +155,8 @@ _CLASSES_1: dict[str, Config] = {
     | {"learning_rate": 0.07}
     | _encoder(normalisation="row", weighting="inverse_propensity"),
     "SGL": _CONTRAST | {"contrast_weight": 0.02, "temperature": 0.2, "keys": None},
-    "SimGCL": _NOISY | {"noise": 0.1},
-    "XSimGCL": _NOISY | {"temperature": 0.15},
+    "SimGCL": _NOISY | {"noise": 0.1, "temperature": 0.2},
+    "XSimGCL": _NOISY | {"noise": 0.2, "temperature": 0.15},
     "DirectAU": _CONTRAST | {"learning_rate": 0.01, "l2_weight": None},
     "SampledSoftmax": _TRAINED
     | {"learning_rate": 0.01, "negative_weight": 0.7, "negatives": 2048, "uniform_share": 0.0}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.data.catalogue import SEPARATORS, Catalogue
+from graphcf.data.catalogue import SEPARATORS, Catalogue, folded
 from graphcf.data.ids import Vocabulary, texts_of
 from graphcf.data.read import read_ids
 from graphcf.data.read.arrays import to_numpy
@@ -58,9 +58,9 @@ class Offer(NamedTuple):
             )
         if not self.caps:
             return rank(None, seen, k)
-        found, rows, depth = Ranking.empty(seen.shape[0], k), np.arange(seen.shape[0]), k
+        found, rows, depth = Ranking.empty(seen.shape[0], k), np.arange(seen.shape[0]), k + 6
         while len(rows):
-            depth = min(4 * depth, seen.shape[1])
+            depth = min(depth, seen.shape[1])
             deep = rank(rows, seen[rows], depth)
             groups = np.array([codes[deep.items] for codes, _ in self.caps])
             found.items[rows], found.scores[rows] = capped(
@@ -68,6 +68,7 @@ class Offer(NamedTuple):
             )
             goes_deeper = depth < min(seen.shape[1], max(_DEEPEST, 8 * k))
             rows = rows[(found.items[rows, -1] < 0) & (deep.items[:, -1] >= 0) & goes_deeper]
+            depth *= 4
         return found
 
 
@@ -157,7 +158,7 @@ class Offers:
         """Whether each item's cell is one of the values, or lists one, in any letter case."""
         texts, wanted = (
             self._coded(name),
-            pa.array([value.lower() for value in values], pa.string()),
+            folded(pa.array(values, pa.string())),
         )
         parts = pc.split_pattern_regex(texts.dictionary, SEPARATORS)
         has = to_numpy(pc.is_in(texts.dictionary, wanted).cast(pa.int8())) > 0
@@ -178,7 +179,7 @@ class Offers:
         if self.catalogue is None:
             raise UserError(f"A rule on '{name}' needs a catalogue. Give one as --items FILE.")
         one = Catalogue([], {name: self.catalogue.columns[self.catalogue.column(name)]})
-        return pc.utf8_lower(one.take(self._rows)[name]).dictionary_encode()
+        return folded(one.take(self._rows)[name]).dictionary_encode()
 
 
 def checked_rules(block: list[str] | None, where: Any, most_per: Any) -> Rules:

@@ -10,7 +10,7 @@ from graphcf.data.log import Log
 from graphcf.data.read.columns import OTHER, Column, Request
 from graphcf.data.read.content import UNDECODED
 from graphcf.errors import UserError, suggest
-lazy from graphcf.data.read.interactions import build_log, require_decoded
+lazy from graphcf.data.read.interactions import TOTALS, build_log, require_decoded
 lazy from graphcf.data.read.sources import read_tables
 lazy from graphcf.data.read.table import ABOVE_HEADER, UNKNOWN_HEADER, Table
 
@@ -80,9 +80,10 @@ def read_items(source: object, encoding: str | None = None) -> tuple[pa.Array, d
         chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
         return pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string())).combine_chunks()
 
-    return column("item"), {
-        role.removeprefix(OTHER): column(role) for role in roles if role != "item"
-    }
+    ids = column("item")
+    count = len(ids) - any(last.rstrip(":").casefold() in TOTALS for last in ids[-1:].to_pylist())
+    others = {role.removeprefix(OTHER): column(role)[:count] for role in roles if role != "item"}
+    return ids[:count], others
 
 
 def _read_item_rows(source: object, encoding: str | None, *roles: str) -> list[tuple[str, ...]]:

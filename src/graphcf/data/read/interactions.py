@@ -21,7 +21,7 @@ from graphcf.data.read.table import Table
 from graphcf.data.read.values import Times, parse_numbers, parse_times
 from graphcf.errors import UserError
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+TOTALS = ("total", "totals", "grand total", "sum")
 _VALUES = {
     "rating": "ratings",
     "time": "times",
@@ -208,6 +208,6 @@ def _drop_labels(account: _Account, users: _Ids, items: _Ids) -> None:
     for last in account.starts[account.starts > 0] - 1:
         for column in (users, items):
             code = column.codes[last]
-            if column.ids[code].rstrip(":").casefold() in _TOTALS:
+            if column.ids[code].rstrip(":").casefold() in TOTALS:
                 is_total[last] |= np.count_nonzero(column.codes == code) <= len(account.tables)
     account.drop("a row of totals", is_total)
