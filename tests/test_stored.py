@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -239,3 +240,19 @@ def test_a_model_of_format_3():
     cli("recommend", folder / "blend", "--k", 2, "--history", "new.csv", "--out", "now.csv")
     assert_same_lists(folder / "blend.csv")
     assert len(graphcf.load(folder / "blend").saved.scorer.weights) == 10
+
+
+def test_a_run_of_format_4_opens_scores_and_keeps_its_published_rules():
+    shutil.copytree(ROOT / "tests/stored/format-4", "four")
+    with chdir("four"):
+        config = Path("run/config.yaml")
+        config.write_text(config.read_text().replace("FOLDER", str(Path.cwd())))
+        for folder, file, more in (
+            ("run", "run.csv", ["--user", "u1", "u2", "stranger"]),
+            ("live", "live.csv", ["--basket", "basket.csv"]),
+        ):
+            cli("recommend", folder, "--k", 4, *more, "--out", "now.csv")
+            assert_same_lists(file)
+        assert str(graphcf.load("live").saved.offering.rules) == "at most 1 for each brand"
+        scores = graphcf.evaluate("run")["test"]
+        assert scores["ndcg@20"] == pytest.approx(result("run")["test"]["ndcg@20"], abs=0.01)

@@ -6,7 +6,6 @@ _target_: graphcf.models.LightGCN
 learning_rate: 0.25
 beta1: 0.8
 beta2: 0.98
-l2_factor: 0.7
 negatives: 64
 encoder:
   depth: 3

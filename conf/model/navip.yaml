@@ -6,7 +6,7 @@ _target_: graphcf.models.Navip
 learning_rate: 0.25
 beta1: 0.8
 beta2: 0.95
-l2_factor: 0.5
+l2_factor: 0.7
 ips_loss: false
 min_propensity: 0.05
 negatives: 64

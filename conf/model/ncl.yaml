@@ -5,7 +5,7 @@ defaults:
 _target_: graphcf.models.NCL
 learning_rate: 0.17
 beta1: 0.8
-beta2: 0.98
+beta2: 0.97
 l2_factor: 1.2
 temperature: 0.07
 anchors: 1024 # rows of each batch that enter a contrast

@@ -6,10 +6,10 @@ _target_: graphcf.models.RGCF
 learning_rate: 0.14
 beta1: 0.8
 beta2: 0.85
-l2_factor: 0.3
-diversity_weight: 4.1e-3
+l2_factor: 1.2
+diversity_weight: 0.01
 added_share: 0.1
-temperature: 0.2
+temperature: 0.12
 anchors: 512 # rows of each batch that enter a contrast
 keys: 1024 # sampled nodes in its sum; null: all
 negatives: 64
@@ -18,6 +18,6 @@ encoder:
   start: spectral
   degree_power: 0.3
   inputs: structural
-  normalisation: row
+  normalisation: symmetric
   denoising: soft
   value_power: 0.3

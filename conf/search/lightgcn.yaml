@@ -1,4 +1,5 @@
-# A list gives choices; {low, high, log} gives a range, of whole numbers if both ends are.
-model.learning_rate: {low: 5.0e-3, high: 0.3, log: true}
-model.l2_weight: {low: 3.0e-5, high: 3.0e-2, log: true}
-model.encoder.init: {low: 0.01, high: 0.3, log: true}
+defaults: [_recipe]
+
+model.learning_rate: {low: 0.03, high: 0.6, log: true}
+model.l2_factor: {low: 0.1, high: 6.0, log: true}
+model.encoder.depth: {low: 1, high: 4}

@@ -1,2 +1,2 @@
 # @package _global_
-model: {l2_weight: 7.6e-4}
+model: {l2_factor: 1.6}

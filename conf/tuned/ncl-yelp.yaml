@@ -2,7 +2,9 @@
 model:
   learning_rate: 0.14
   beta1: 0.85
-  l2_weight: 3.1e-3
+  beta2: 0.98
+  l2_factor: 3.34
+  negatives: 1
   temperature: 0.057
   anchors: 2048
   keys: 2048

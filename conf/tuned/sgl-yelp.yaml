@@ -1,7 +1,7 @@
 # @package _global_
 model:
   learning_rate: 0.027
-  l2_weight: 5.0e-4
+  l2_factor: 0.96
   contrast_weight: 0.135
   temperature: 0.17
   dropout: 0.2

@@ -1,7 +1,7 @@
 # @package _global_
 model:
   learning_rate: 0.018
-  l2_weight: 1.8e-3
+  l2_factor: 3.45
   contrast_weight: 0.4
   temperature: 0.12
   noise: 0.5

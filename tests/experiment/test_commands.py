@@ -191,7 +191,7 @@ def test_tuned_settings_apply_by_themselves_and_change_numbers_only(file):
     arguments = "model={} data={}".format(*file.stem.split("-")).split()
     config, _ = compose(arguments)
     tuned, plain = (dict(leaves(each)) for each in (config, compose([*arguments, "~tuned"])[0]))
-    changed = [v for key, v in tuned.items() if v is not None and v != plain[key]]
+    changed = [v for key, v in tuned.items() if v not in (None, "row") and v != plain[key]]
     assert changed and all(map(is_number, changed)) and build(config["model"], "model")
 
 

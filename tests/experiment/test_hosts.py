@@ -148,6 +148,13 @@ def test_a_full_standard_output_is_named(users, shop):
     assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
 
 
+def test_lightning_comes_without_what_torchmetrics_would_import():
+    program = "import graphcf.experiment.job, sys; print(*sys.modules, sys.get_lazy_imports())"
+    *loaded, mode = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "pytorch_lightning" in loaded and not {"matplotlib", "transformers"} & {*loaded}
+    assert mode == "normal"
+
+
 def test_every_imported_package_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]

@@ -1,5 +1,7 @@
 """Pruned tables and the index, against dense formulas and exact ranking."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,9 +10,11 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from graphcf import blend
+from graphcf.blend import Model
 from graphcf.blend.evidence import Evidence
+from graphcf.blend.links import Links
 from graphcf.blend.order import followers
-from graphcf.blend.regression import fitted_net
+from graphcf.blend.regression import fitted_net, without_idle_tables
 from graphcf.kernels import ranking
 from graphcf.scoring import Queries, index
 from graphcf.scoring.content import ridge
@@ -109,3 +113,16 @@ def test_a_net_is_kept_only_where_the_sum_is_not_enough(bend):
         )
         is None
     )
+
+
+@pytest.mark.parametrize("planted", [0, 1])
+def test_a_table_of_order_stays_only_if_it_adds_something(planted):
+    rng, table = np.random.default_rng(0), csr_array((1, 1))
+    signals = {"model": Model(), "next": Links(half_life=1.0, table=table)}
+    mix, values = SimpleNamespace(signals=signals), rng.normal(size=(2, 1000, 20)).astype("f")
+    chosen = (values[0] + planted * values[1] + rng.gumbel(size=(1000, 20))).argmax(axis=1)
+    part = Evidence(
+        tuple(signals), values, np.ones((1000, 20), bool), np.eye(20, dtype="f")[chosen]
+    )
+    kept = without_idle_tables(mix, {"model": 1.0, "next": planted}, [part])
+    assert ("next" in kept) == planted and kept["model"] == pytest.approx(1, abs=0.1)

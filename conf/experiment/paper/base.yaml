@@ -9,4 +9,4 @@ model:
   beta2: 0.999
   l2_factor: 1.0
   negatives: 1
-  encoder: {start: random, degree_power: 0.0}
+  encoder: {start: random, degree_power: 0.0, value_power: 0.0}

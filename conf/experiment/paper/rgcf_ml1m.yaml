@@ -13,7 +13,7 @@ model:
   temperature: 0.2
   anchors: 4096
   keys: null
-  encoder: {init: xavier, inputs: structural_sum, threshold: 0.02}
+  encoder: {init: xavier, inputs: structural_sum, normalisation: row, threshold: 0.02}
 data: {batch_size: 4096}
 trainer: {max_epochs: 300}
 monitor: ndcg@10

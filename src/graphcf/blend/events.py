@@ -45,6 +45,8 @@ class HadEvent(ByOwnItem):
 class GoalPopularity(Signal):
     """log(1 + the users for whom an item reached the goal), in a log that has other events."""
 
+    never_negative = True  # Otherwise an item would rise for never being bought.
+
     def fit(self, lesson: Lesson) -> Signal | None:
         if lesson.past.kinds is None:
             return None

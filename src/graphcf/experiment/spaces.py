@@ -36,8 +36,8 @@ def planned(arguments: Sequence[str], command: str) -> tuple[Config, Asked, list
         arguments = [*arguments, f"search={name}"]
         config, asked = compose(arguments, command)
     ranges = config.get("search", {})
-    # What the user sets is not searched, and neither is a factor on it.
-    idle = {"model.l2_factor"} if asked.has_typed("model.l2_weight") else set()
+    # What the user sets is not searched, and neither is a factor that a fixed weight replaces.
+    idle = set() if config["model"].get("l2_weight") is None else {"model.l2_factor"}
     space = {key: each for key, each in ranges.items() if key not in asked.typed | idle}
     config = completed(config | {"search": space})
     if Ranks.planned(recipe(config).trainer).count > 1:

@@ -84,7 +84,7 @@ def explanations(result: dict[str, Any]) -> Iterator[str]:
             f"New in the test: {split['new_users']:,} users, who are not scored, and "
             f"{split['new_items']:,} items, which count as misses."
         )
-    if new := result.get("new_items"):
+    if (new := result.get("new_items")) and new["chance"] < 1:
         yield (
             f"Ranked among themselves from the catalogue alone, {new['items']:,} new items have a "
             f"recall@20 of {new['recall@20']:.4f}, where chance has {new['chance']:.4f}."

@@ -2,15 +2,16 @@
 
 from torch import Tensor, nn
 
-from graphcf.models.base import Batches, QuickModel, spectral
+from graphcf.models.base import spectral
+from graphcf.models.lightgcn import LightGCN
 from graphcf.nn import Batch, Encoder, Graph, Supports, bpr, l2
-from graphcf.settings import Count, Positive, Share, Unit, Weight
+from graphcf.settings import Share, Unit, Weight
 
 
-class Navip(QuickModel):
+class Navip(LightGCN):
     """LightGCN on a graph whose edges weigh 1 / propensity, optionally with the IPS loss."""
 
-    supports, batches = Supports.ALL, Batches(8, 0.3)
+    supports = Supports.ALL
 
     encoder: Encoder = spectral(
         init=0.2,
@@ -19,10 +20,8 @@ class Navip(QuickModel):
         weighting="inverse_propensity",
         value_power=0.3,
     )
-    learning_rate: Positive = 0.25
     beta2: Share = 0.95
-    l2_factor: Weight = 0.5
-    negatives: Count = 64
+    l2_factor: Weight = 0.7
     ips_loss: bool = False
     min_propensity: Unit = 0.05
 

@@ -20,7 +20,7 @@ from graphcf.nn import (
     l2,
     side_info_nce,
 )
-from graphcf.settings import Count, Positive, Weight, Whole
+from graphcf.settings import Count, Positive, Share, Weight, Whole
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class NCL(QuickModel):
     encoder: Encoder = spectral(init=0.15, degree_power=0.25, value_power=0.3)
     learning_rate: Positive = 0.17
     l2_factor: Weight = 1.2
+    beta2: Share = 0.97
     negatives: Count = 64
     temperature: Positive = 0.07
     anchors: Count = 1024

@@ -19,17 +19,17 @@ class RGCF(QuickModel):
         init=0.17,
         degree_power=0.3,
         inputs="structural",
-        normalisation="row",
+        normalisation="symmetric",
         denoising="soft",
         value_power=0.3,
     )
     learning_rate: Positive = 0.14
     beta2: Share = 0.85
-    l2_factor: Weight = 0.3
+    l2_factor: Weight = 1.2
     negatives: Count = 64
-    diversity_weight: Weight = 4.1e-3
+    diversity_weight: Weight = 0.01
     added_share: Unit = 0.1
-    temperature: Positive = 0.2
+    temperature: Positive = 0.12
     anchors: Count = 512
     keys: Count | None = 1024
 

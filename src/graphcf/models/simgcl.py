@@ -17,11 +17,11 @@ class SimGCL(QuickModel):
     encoder: Encoder = spectral(
         depth=2, init=0.05, degree_power=0.3, skip_inputs=True, value_power=0.3
     )
-    learning_rate: Positive = 0.05
-    l2_factor: Weight = 0.8
+    learning_rate: Positive = 0.08
+    l2_factor: Weight = 0.45
     negatives: Count = 64
-    contrast_weight: Weight = 0.1
-    temperature: Positive = 0.2
+    contrast_weight: Weight = 0.06
+    temperature: Positive = 0.18
     noise: Weight = 0.2
     anchors: Count = 1024
 
@@ -55,7 +55,11 @@ class XSimGCL(SimGCL):
 
     supports = Supports.ALL
 
+    encoder: Encoder = spectral(depth=2, init=0.05, degree_power=0.3, skip_inputs=True)
+    l2_factor: Weight = 0.4
+    negatives: Count = 1
     contrast_weight: Weight = 0.12
+    temperature: Positive = 0.2
     contrast_layer: Count = 1
 
     def check(self) -> None:
