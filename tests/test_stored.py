@@ -131,7 +131,13 @@ def test_an_older_job_is_not_taken_for_one_with_other_settings(searches):
 
 def test_an_older_run_and_a_new_seed_of_its_recipe_share_a_row(searches):
     (job,) = searches.glob("sweep*/*-lightgcn_*")
-    train("model=lightgcn", *SWEEP[3:], "seed=1")
+    train(
+        "model=_trained",
+        "+model._target_=graphcf.models.LightGCN",
+        "name=lightgcn",
+        *SWEEP[3:],
+        "seed=1",
+    )
     cli("compare", job, "run", "--metric", "ndcg@20", "--out", "report")
     assert [(row["label"], row["seeds"]) for row in read_csv("report/table.csv")] == [
         ("lightgcn", "2")

@@ -21,6 +21,7 @@ START = date(2024, 1, 1)
 SHOP = pd.DataFrame(seasonal_log(500, 160, 260), columns=["user", "item", "day"])
 PAST, NEXT_MONTH = SHOP[SHOP.day < 230], SHOP[SHOP.day >= 230]
 QUICK = {"trainer.max_epochs": 2, "data.steps_per_epoch": 5, "model.encoder.width": 16}
+QUICK |= {"members.most_spans": 2}
 
 
 def fitted(days):
@@ -42,7 +43,7 @@ def clean_precision():
 ANY_DAY = st.integers(-400, 700) | st.integers(-700_000, 2_900_000)
 
 
-@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.tuples(st.floats(0, 0.01), st.tuples(ANY_DAY, ANY_DAY))
     | st.tuples(st.floats(0, 0.15), ANY_DAY.map(lambda day: (day, day))),

@@ -104,7 +104,7 @@ def test_size_decides_the_members(capsys):
 
 def test_another_model_takes_ncls_place_and_is_not_a_member_twice(shop):
     run = train("data=file", f"data.path={shop}", "model=ease", "blend=auto")
-    assert list(result(run)["members"]) == ["model", "neighbours", "popularity"]
+    assert list(result(run)["members"]) == ["model", "neighbours", "popularity", "lone"]
     assert len(graphcf.load(run).recommend("u1")) == 10
 
 

@@ -55,7 +55,13 @@ def test_a_refitted_blend_of_format_1_gives_its_figures_too():
 
 
 def test_the_module_is_that_of_the_best_epoch(shop):
-    run = train(*quick(shop, "lightgcn", 12), "model.learning_rate=3", "model.schedule=constant")
+    run = train(
+        *quick(shop, "lightgcn", 12),
+        "model.learning_rate=3",
+        "model.schedule=constant",
+        "length=long",
+        "model.negatives=1",
+    )
     module = graphcf.load_module(run)
     assert isinstance(module, LightGCN) and result(run)["best_epoch"] < 12
     assert torch.equal(module.encoder.table, weights(run)["encoder.table"])

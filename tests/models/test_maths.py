@@ -201,7 +201,7 @@ def test_ncl():
 def test_rgcf(denoising, inputs):
     threshold = None if denoising == "none" else 0.48
     encoder = Encoder(inputs=inputs, normalisation="row", denoising=denoising, threshold=threshold)
-    c = Case(models.RGCF(encoder=encoder, diversity_weight=0.3))
+    c = Case(models.RGCF(encoder=encoder, diversity_weight=0.3, temperature=0.2))
     x = c.A @ c.W / (c.A.sum(1).mean() if inputs == "structural" else 1)
     s = (1 + cos(x, x).detach()) / 2
     weights = c.A * {"none": 1, "hard": s > 0.48, "soft": s * (s > 0.48)}[denoising]

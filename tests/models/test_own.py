@@ -32,7 +32,7 @@ def test_a_default_needs_no_annotation_and_keeps_its_range():
         temperature = 0.2
         encoder = Encoder(width=8)
 
-    assert (Warm().temperature, Warm().encoder.width, NCL().temperature) == (0.2, 8, 0.08)
+    assert (Warm().temperature, Warm().encoder.width, NCL().temperature) == (0.2, 8, 0.07)
     assert Warm().encoder is not Warm().encoder
     with pytest.raises(UserError, match="greater than 0"):
         Warm(temperature=0)
@@ -119,6 +119,7 @@ def test_fit_takes_nested_settings_with_own_parts(shop):
         "trainer": {"max_epochs": 3, "callbacks": [{"_target_": "parts.Note", "file": "a, b.txt"}]},
         "metrics": {"misses": {"_target_": "parts.Misses"}},
         "monitor": "misses@7",
+        "length": "long",
         "ks": [100],
     }
     scores = graphcf.fit(shop, "lightgcn", out="run", settings=settings).result

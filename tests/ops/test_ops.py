@@ -228,7 +228,9 @@ def test_large_tables_are_rounded_in_training_alone(width, tap, backend, monkeyp
 
     check(ours, formula, x, tolerance=1e-2 if backend == "cpu" else 1e-4)
     assert_close(ours(x).double(), formula(x.double()), rtol=0, atol=1e-5)
-    assert torch.equal(ours(x), ours(x.clone().requires_grad_())) == (backend == "reference")
+    assert torch.equal(ours(x), ours(x.clone().requires_grad_())) == (
+        backend == "reference" or width % 2
+    )
 
 
 def test_lacking_counts_through_the_missing_items():

@@ -126,7 +126,7 @@ def test_every_form_of_a_catalogue_gives_the_same(caplog):
     assert len({Catalogue.read(file).fingerprint for file in Path().iterdir()}) == 1
     assert not caplog.text
     torn = Catalogue.read(pd.concat([clean, clean, clean[:3].assign(Title="other")]))
-    assert torn.fingerprint == Catalogue.read(clean).fingerprint and "3 ids" in caplog.text
+    assert torn.fingerprint == Catalogue.read(clean).fingerprint and "(3)" in caplog.text
 
 
 def test_a_catalogue_that_cannot_serve_names_the_cause(run, shop, caplog):

@@ -283,6 +283,6 @@ def test_a_scorer_of_ones_own_loads_where_its_class_is_imported(run):
 
 def test_the_manuals_way_back_to_integer_ids():
     frame = pd.DataFrame(np.argwhere(communities()), columns=["user", "item"])
-    line = re.search(r"`(lists.to_pandas\(\).astype.*?)`", (ROOT / "docs/own-data.md").read_text())
+    line = re.search(r"`(lists.to_pandas\(\).astype.*?)`", (ROOT / "docs/python.md").read_text())
     lists = eval(line[1], {"lists": graphcf.fit(frame, "popularity").recommend(include_seen=True)})
     assert len(lists.merge(frame))

@@ -60,7 +60,7 @@ def test_two_epochs_and_a_resume_equal_four(model, every, shop, monkeypatch):
 
 
 def test_patience_survives_a_resume_and_the_best_epoch_is_kept(shop, monkeypatch):
-    arguments = [*quick(shop, "lightgcn", epochs=60), "patience=3"]
+    arguments = [*quick(shop, "lightgcn", epochs=60), "patience=3", "length=long"]
     unbroken = train(*arguments, run="unbroken")
     curve = [float(row["valid/ndcg@20"]) for row in read_csv(unbroken / "metrics.csv")]
     assert len(curve) == result(unbroken)["best_epoch"] + 3 < 60

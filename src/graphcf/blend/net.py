@@ -1,6 +1,6 @@
 """A small net over the signals, which can learn that one matters only beside another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Net(Plain):
     inputs: NDArray
     bias: NDArray
     output: NDArray
+    least: NDArray  # its lowest value in training
 
     def __call__(self, signals: NDArray) -> NDArray:
         """From (signals, users, candidates) to (users, candidates)."""
@@ -57,6 +58,6 @@ class Net(Plain):
                     _RATE * (1 - step / _STEPS) * (first / (np.sqrt(second) + 1e-8) + 0.02 * weight)
                 )
         inputs = weights[0] / scale
-        return cls(
-            found.min(axis=1), found.max(axis=1), inputs, weights[1] - inputs @ mean, weights[2]
-        )
+        ends, none = (found.min(axis=1), found.max(axis=1)), np.zeros(1, np.float32)
+        net = cls(*ends, inputs, weights[1] - inputs @ mean, weights[2], none)
+        return replace(net, least=net(found).min(keepdims=True))

@@ -163,7 +163,11 @@ class MixScorer(VisitScorer):
     def _total(self, weights: Weights, terms: list[Term], items: NDArray) -> NDArray:
         values = signal_values(terms, items)
         total = weighted_sum(weights, values)
-        return total + self.net(values) if self.net and weights is self.weights else total
+        if self.net is None or weights is not self.weights:
+            return total
+        # The net has seen few of the items that a fixed weight holds down, and may not lift them.
+        is_held = values[[each.signal.keeps_its_prior for each in terms]].any(axis=0)
+        return total + np.where(is_held, self.net.least, self.net(values))
 
     def _by_case(self, queries: Queries) -> Iterator[tuple[NDArray, Weights]]:
         repeats = bool(self.repeats if queries.repeats is None else queries.repeats)

@@ -1,0 +1,2 @@
+# @package _global_
+model: {l2_factor: 1.13}
