@@ -56,6 +56,8 @@ def split(source: Pairs, protocol: Protocol, tally: Tally = tally) -> Folds:
             )
             log.warning(note, users, calendar.span_text(), FEWEST_USERS)
         return replace(folds, kind="leave_last_out")
+    if kind == "last_span":  # It needs neither the rows as read nor the pairs' own times.
+        return replace(folds, source=rows, pairs=replace(pairs, times=None))
     return folds
 
 
@@ -124,6 +126,11 @@ class Folds:
         )
         end = self.calendar.cut(0) if self.calendar else 0
         return Split.from_pairs(pairs, past=self._past(visits, self.hints, end))
+
+    def forget_held_out(self) -> None:
+        """Free the folds for choosing and testing. They are dealt out again if needed."""
+        for name in ("choosing", "testing"):
+            vars(self).pop(name, None)
 
     @cached_property
     def served(self) -> Folds:

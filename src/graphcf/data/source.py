@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from pyarrow import default_memory_pool
 
 from graphcf.data import events, meaning
 from graphcf.data.account import tally
@@ -67,6 +68,7 @@ def _read_rows(source: Source, reading: Reading, need_times: bool) -> Pairs:
         for part, path in paths.items()
         if path is not None
     }
+    default_memory_pool().release_unused()  # Arrow would keep what the file's text took.
     for each in logs.values():
         _account_for(each, reading)
     first = logs[TRAIN]

@@ -98,7 +98,7 @@ class Split:
             shown=trained_part(pairs.shown),
             refused=refused.sorted_indices() if refused is not None and refused.nnz else None,
             unwanted=None if pairs.unwanted is None else pairs.unwanted[user_order][:, item_order],
-            pairs=goals,
+            pairs=replace(goals, times=None, days=None),
             new_users=len(np.unique(users[(pairs.parts == TEST) & (users >= user_count)])),
             **matrices,
         )

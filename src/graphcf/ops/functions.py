@@ -234,7 +234,8 @@ class _Propagate(Function):
             else:
                 total = products.last(pattern, values, total, x, 1 / (depth + 1), rows)
             if layer == tap:
-                tapped = ((total * (depth + 1) if layer == depth else total) - before).to(x.dtype)
+                tapped = total.to(x.dtype, copy=True)
+                tapped.mul_(depth + 1 if layer == depth else 1).sub_(before)
         return total, tapped
 
     @staticmethod

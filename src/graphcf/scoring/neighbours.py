@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, get_index_dtype
 
 from graphcf.kernels.tables import Rows, top_of_product
 from graphcf.scoring.rows import one_each, row_numbers, valued
@@ -34,6 +34,7 @@ def strongest_links(left: csr_array, right: Rows, size: int) -> csr_array:
     found = top_of_product(left, right, min(size, items), one_each(np.arange(items), items))
     is_link = found.items >= 0
     starts = np.append(0, np.count_nonzero(is_link, axis=1).cumsum())
+    starts = starts.astype(get_index_dtype(maxval=starts[-1]))  # or the columns would widen too
     return csr_array((found.scores[is_link], found.items[is_link], starts), (items, items))
 
 

@@ -60,6 +60,11 @@ class DataModule(Source, Reading, Protocol, LightningDataModule):
         other.folds, other.fold, other.metrics = folds, fold, self.metrics
         return other
 
+    def forget_held_out(self) -> None:
+        self.folds.forget_held_out()
+        for name in ("fold", "graph"):
+            vars(self).pop(name, None)
+
     def setup(self, stage: str) -> None:
         # torch's notice to Lightning, which users can do nothing about.
         warnings.filterwarnings("ignore", message=".*LeafSpec")

@@ -96,6 +96,10 @@ class Fit:
         later = self._around(recipe, model, data, fitted._replace(epoch=epoch), self.idle)
         return replace(self, data=data, fitted=later.fitted, start=later.start)
 
+    def without_scorer(self, data: DataModule) -> Self:
+        """All that `again` needs, so that two fits' tables are never in memory together."""
+        return replace(self, data=data, fitted=self.fitted._replace(scorer=Scorer(data.fold.train)))
+
     def taught(self, part: Part) -> Self:
         """With the tested case's weights fitted to this part, and to the earlier evidence."""
         if not isinstance(mix := self.fitted.scorer, MixScorer):

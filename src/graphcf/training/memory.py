@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 import torch
+from pytorch_lightning import Callback
 
 from graphcf.data.split import Split
 from graphcf.errors import UserError
@@ -105,6 +106,14 @@ def reusing_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
         libc.malloc_trim(0)
+
+
+class ReturnFreed(Callback):
+    """The start's arrays have other sizes than a step's, which could not reuse their space."""
+
+    def on_train_start(self, *_: Any) -> None:
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

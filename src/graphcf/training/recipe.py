@@ -116,7 +116,7 @@ class Recipe(Configurable):
         best: BestEpoch,
         callbacks: Sequence[Callback],
     ) -> Fitted:
-        guards = _KeepSigterm(), hardware.SameGpus()
+        guards = _KeepSigterm(), hardware.SameGpus(), memory.ReturnFreed()
         callbacks = [*guards, best, curves, *callbacks, Checkpoints(checkpoint, curves)]
         with _quiet_lightning(), memory.reusing_memory(), hardware.without_idle_gpus(self.trainer):
             trainer = self._trainer(model, data, callbacks, curves, checkpoint.parent)
@@ -128,7 +128,11 @@ class Recipe(Configurable):
         if best.weights:
             model.load_state_dict(best.weights)
         device = trainer.strategy.root_device
+        # The trainer is in a cycle, so these would wait for the collector.
         model.zero_grad()
+        best.weights = {}
+        for optimiser in trainer.optimizers:
+            optimiser.state.clear()
         return Fitted(model.to(device).scorer(), device, trainer.global_step, best.epoch)
 
     def _trainer(

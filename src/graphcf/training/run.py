@@ -1,13 +1,14 @@
 """A whole job: fit, score, refit if asked, and fill the run folder."""
 
+import gc
 import logging
 import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -31,6 +32,8 @@ from graphcf.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
+_MANY_PAIRS = 2_000_000  # from which an earlier fit's memory is worth a collection
+
 
 def run(
     recipe: Recipe,
@@ -46,9 +49,8 @@ def run(
         return log.info("%s is already finished. Delete it to train it again.", folder)
     writes = Ranks.is_first()
     with logging_to(make_logger() if writes else None) as logger:
-        fit = job.choose(Curves(folder.curves_file if writes else None, logger))
-        fit, test = job.test(fit)
-        saved = job.save(fit)
+        job.choose(Curves(folder.curves_file if writes else None, logger))
+        test, saved = job.test(), job.save()
         if logger is not None:
             # The summary would otherwise keep the last epoch's scores, and not the chosen one's.
             scores = {f"{p}/{k}": v for p in ("valid", "test") for k, v in job.result[p].items()}
@@ -60,7 +62,9 @@ def run(
 
 
 class _Job:
-    """A step for each fold. Each adds to `result`, and hands its fit to the next."""
+    """A step for each fold. Each adds to `result`, and leaves its `fit` for the next."""
+
+    fit: Fit
 
     def __init__(
         self, recipe: Recipe, make_model: Callable[[], Ranker], data: DataModule, folder: RunFolder
@@ -74,7 +78,7 @@ class _Job:
         with self._timed("load"):
             _ = data.fold
 
-    def choose(self, curves: Curves) -> Fit:
+    def choose(self, curves: Curves) -> None:
         fit = Fit.first(self.recipe, self.make_model(), self.data, self.folder.checkpoint, curves)
         self.seconds["train"] = curves.seconds + fit.blend_seconds  # with those before a resume
         with self._timed("eval"):
@@ -89,7 +93,7 @@ class _Job:
             folds.testing is not folds.choosing or folds.served is not folds
         )
         with self._timed("train"):
-            return fit if learns_later else fit.with_other_cases("valid")
+            self.fit = fit if learns_later else fit.with_other_cases("valid")
 
     @property
     def _refits(self) -> bool:
@@ -99,7 +103,7 @@ class _Job:
             is_wanted and (fold.owned.nnz < len(folds.pairs) or fold.valid.nnz or fold.test.nnz)
         )
 
-    def test(self, fit: Fit) -> tuple[Fit, Scores]:
+    def test(self) -> Scores:
         folds = self.data.folds
         is_apart = (fold := folds.testing) is not folds.choosing
         file = self.folder.tested_checkpoint if is_apart else self.folder.checkpoint
@@ -107,9 +111,9 @@ class _Job:
         if is_apart:
             log.info("Training again up to the test span, so that the test is of a fresh model.")
             with self._timed("train"):
-                data = self.data.serving(folds, fold)
-                fit = fit.again(self.make_model(), data, file)
+                self._fit_again(folds, fold, file)
         with self._timed("eval"):
+            fit = self.fit
             test = fit.scores("test")
             self.result |= {"test": test.overall} | fit.baseline_scores()
             if content := self._content(fold):
@@ -123,15 +127,15 @@ class _Job:
         newcomers = {"new_users": fold.new_users, "new_items": fold.new_items}
         scored = {"scored_users": len(test.per_user.get("user", ()))}
         self.result["split"] = folds.described() | scored | newcomers
-        return fit, test
+        return test
 
-    def save(self, fit: Fit) -> SavedModel:
+    def save(self) -> SavedModel:
         folds = self.data.folds
         self.result["refitted"] = self._refits
         if self.result["refitted"]:
             with self._timed("refit"):
-                fit = self._refit(fit, folds.served if self.recipe.members else folds)
-        fold, name, reading = fit.data.fold, self.recipe.name, folds.reading()
+                self._refit(folds.served if self.recipe.members else folds)
+        fold, name, reading = self.fit.data.fold, self.recipe.name, folds.reading()
         ids = fold.user_ids, fold.item_ids
         offering = Offering(
             content=(content := self._content(fold)) and replace(content, **self.placing)
@@ -140,35 +144,39 @@ class _Job:
             offering = offering.with_catalogue(
                 fold.items.catalogue, fold.item_ids, fold.train.shape[1]
             )
-        return SavedModel(name, fit.scorer, *ids, fold.history, reading, fold.unwanted, offering)
+        scorer = self.fit.scorer
+        return SavedModel(name, scorer, *ids, fold.history, reading, fold.unwanted, offering)
 
     def _content(self, fold: Split) -> Content | None:
         if self.content[0] is not fold.train:
             self.content = fold.train, Content.of(fold)
         return self.content[1]
 
-    def _refit(self, fit: Fit, folds: Folds) -> Fit:
+    def _refit(self, folds: Folds) -> None:
         note = "Refitting on all %s pairs, so that the saved model ignores none."
         log.info(note, f"{len(folds.pairs):,}")
-        serving, (choosing, testing) = (
-            partial(self.data.serving, folds),
-            self.folder.dated_checkpoints,
-        )
+        is_apart = folds.testing is not folds.choosing
         if folds is not self.data.folds:
             log.info("Its weights are fitted on the log's last spans, as in a default run.")
-            fit = Fit.first(
-                self.recipe, self.make_model(), serving(folds.choosing), choosing, Curves()
-            )
-            if folds.testing is not folds.choosing:
-                fit = fit.again(self.make_model(), serving(folds.testing), testing)
-        if folds.testing is not folds.choosing:
-            # The scores are final, so the latest span may teach too.
-            fit = fit.taught("test").with_other_cases("test")
-        elif not fit.cases:
-            fit = fit.with_other_cases("valid")
-        if fit.weights != self.result.get("members"):
-            self.result["refit_members"] = fit.weights
-        return fit.again(self.make_model(), serving(folds.saving), self.folder.refit_checkpoint)
+            choosing, testing = self.folder.dated_checkpoints
+            data = self.data.serving(folds, folds.choosing)
+            self.fit = Fit.first(self.recipe, self.make_model(), data, choosing, Curves())
+            if is_apart:
+                self._fit_again(folds, folds.testing, testing)
+        if is_apart:  # The scores are final, so the latest span may teach too.
+            self.fit = self.fit.taught("test").with_other_cases("test")
+        elif not self.fit.cases:
+            self.fit = self.fit.with_other_cases("valid")
+        if self.fit.weights != self.result.get("members"):
+            self.result["refit_members"] = self.fit.weights
+        self.data.forget_held_out()
+        self._fit_again(folds, folds.saving, self.folder.refit_checkpoint)
+
+    def _fit_again(self, folds: Folds, fold: Split, checkpoint: Path) -> None:
+        self.fit = self.fit.without_scorer(data := self.data.serving(folds, fold))
+        if fold.train.nnz > _MANY_PAIRS:
+            gc.collect()
+        self.fit = self.fit.again(self.make_model(), data, checkpoint)
 
     @contextmanager
     def _timed(self, clock: str) -> Iterator[None]:
