@@ -16,6 +16,7 @@ from graphcf.blend.links import Links
 from graphcf.blend.order import followers
 from graphcf.blend.regression import fitted_net, without_idle_tables
 from graphcf.kernels import ranking
+from graphcf.kernels.tables import Rows, top_of_product
 from graphcf.scoring import Queries, index
 from graphcf.scoring.content import ridge
 from graphcf.scoring.dots import most_popular
@@ -126,3 +127,17 @@ def test_a_table_of_order_stays_only_if_it_adds_something(planted):
     )
     kept = without_idle_tables(mix, {"model": 1.0, "next": planted}, [part])
     assert ("next" in kept) == planted and kept["model"] == pytest.approx(1, abs=0.1)
+
+
+def test_a_table_nominates_by_its_tailed_scores_and_the_bias():
+    rng = np.random.default_rng(0)
+    own, table = (csr_array(rng.random(x) * (rng.random(x) < 0.1)) for x in ((50, 200), (200, 200)))
+    bias = np.where(np.arange(200) % 5, rng.normal(size=200), -np.inf).astype("f")
+    sums = (own @ table).toarray()
+    keys = np.arcsinh(sums / np.sqrt((sums**2).mean(axis=1, keepdims=True))) + bias
+    keys[(sums == 0) | (own.toarray() > 0)] = -np.inf
+    found = top_of_product(own, Rows.of(table), 20, own.astype(bool), bias).items
+    assert np.isfinite(np.take_along_axis(keys, found, 1)).all()
+    assert all(
+        {*best} <= {*row} for best, row in zip(np.argsort(-keys)[:, :10], found, strict=True)
+    )

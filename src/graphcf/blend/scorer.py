@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +21,9 @@ from graphcf.scoring.rows import row_numbers
 from graphcf.scoring.scorers import Queries, Scorer, Vectors
 from graphcf.scoring.visits import VisitScorer
 
+_SUMMED = Taste, ByItem, ByOwnItem  # forms that nominate for their sum
+# The other signals nominate by their weights, up to this many times the shortlist.
+_MOST_SHARE, _SLIGHT_WEIGHT = 2.6, 0.1
 _BLOCK_CELLS = 2**22  # for signals that score every item
 
 
@@ -35,7 +38,7 @@ class MixScorer(VisitScorer):
     """`weights` are for lists as the run tested them, with or without `repeats`, and `cases` has
     those of other requests. A `net` corrects the sum under `weights`.
 
-    The vectors nominate a `shortlist` of so many candidates, and each other signal a share of that.
+    The vectors nominate a `shortlist` of so many candidates, and other signals by their weights.
     Without one, every item is scored.
     """
 
@@ -156,8 +159,13 @@ class MixScorer(VisitScorer):
                 + (0 if bias is None else bias[is_open.indices])
             )
             yield top_of_cells(is_open, scores, count).items
-        for weight, signal, asked in terms:
-            if weight > 0 and (found := signal.nominees(asked, few, bias)) is not None:
+        others = [x for x in terms if x.weight > 0 and not isinstance(x.signal, _SUMMED)]
+        strongest = max((each.weight for each in others), default=0) + _SLIGHT_WEIGHT
+        for weight, signal, asked in others:
+            # Each nominates by its sum with the signals that are the same for all users.
+            offsets = self._offsets(weight) if bias is None else self._offsets(weight) + bias
+            share = max(round(_MOST_SHARE * count * weight / strongest), few)
+            if (found := signal.nominees(asked, share, offsets)) is not None:
                 yield found
 
     def _total(self, weights: Weights, terms: list[Term], items: NDArray) -> NDArray:
@@ -245,6 +253,11 @@ class MixScorer(VisitScorer):
         return any(type(each).nominees is Signal.nominees for each in self.signals.values())
 
     @cached_property
+    def _offsets(self) -> Callable[[float], NDArray]:
+        by_item = self._by_item[0]
+        return lru_cache(64)(lambda weight: by_item / np.float32(weight))
+
+    @cached_property
     def _by_item(self) -> tuple[NDArray, NDArray]:
         """The sum of the signals that are the same for all users, and the items in its order."""
         terms = self.terms(self.ask(Queries(np.zeros(1, int)), self.train[:1]), self.weights)
@@ -263,7 +276,7 @@ class MixScorer(VisitScorer):
         ask = self.ask(Queries(rows), self.train[rows])
         terms = self.terms(ask, self.weights | {"model": self.weights["model"] or 1e-3})
         tastes = _sum(terms, Taste, Taste.vectors)
-        return Index(self.model.items, lambda: (tastes, ask.seen), self._by_item[0], 0.97)  # type: ignore[attr-defined]
+        return Index(self.model.items, lambda: (tastes, ask.seen), self._by_item[0], 0.9)  # type: ignore[attr-defined]
 
 
 def signal_values(terms: list[Term], items: NDArray) -> NDArray:

@@ -136,7 +136,10 @@ class Signal(Storable, Configurable):
         raise NotImplementedError
 
     def nominees(self, ask: Ask, count: int, bias: NDArray | None) -> NDArray | None:
-        """Each user's best few unseen items by this signal, which join their candidates."""
+        """Each user's best few unseen items by this signal, which join their candidates.
+
+        `bias` is to be added to the scores, and is minus infinity for a barred item.
+        """
         scores = np.broadcast_to(ask.past.arrays.get(self.all_scores(ask)), ask.seen.shape)
         return top_by_score(scores, ask.seen, count, bias).items
 

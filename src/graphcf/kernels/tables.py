@@ -16,6 +16,7 @@ from graphcf.kernels.threads import in_blocks
 
 _TINY = np.float32(1e-30)
 _NO_FADE = np.ones(1, np.float32)
+_BITS_OF_ONE, _LOG_PER_BIT = np.int32(127 << 23), np.float32(np.log(2) / 2**23)
 _local = threading.local()
 
 
@@ -42,7 +43,10 @@ class Rows(NamedTuple):
 def top_of_product(
     left: csr_array, right: Rows, k: int, seen: csr_array, bias: NDArray | None = None
 ) -> Ranking:
-    """Each row's k largest cells, in no order, without the `seen` or those that `bias` bars."""
+    """Each row's k largest cells, in no order, without the `seen`.
+
+    With a `bias`, cells count as about asinh(cell / its row's root mean square) + their bias.
+    """
     ranking, rows = Ranking.empty(left.shape[0], k), Rows.of(left)
     masks = seen.indptr.astype(np.int64), seen.indices.astype(np.int32, copy=False)
     barred = bars(bias)
@@ -120,13 +124,20 @@ def _top(
     scores: NDArray,
 ) -> None:
     for row in range(len(items)):
-        count = _add_up(left, right, first + row, sums, touched)
+        count, squares = _add_up(left, right, first + row, sums, touched), _TINY
+        for index in range(count if len(bias) else 0):
+            squares += sums[np.uint32(touched[index])] ** 2
+        scale = np.float32(2 * np.sqrt(right.width / squares))
         for entry in range(starts[first + row], starts[first + row + 1]):
             sums[seen[entry]] = 0
         for index in range(count):
             item = np.uint32(touched[index])
             score, sums[item] = sums[item], 0
-            if score > max(scores[row, 0], 0) and not (len(bias) and bias[item] == -np.inf):
+            is_open = score > 0
+            if len(bias):  # log(1 + 2x) is near asinh(x), and a float's bits are near its log.
+                bits = np.float32(np.float32(1) + scale * score).view(np.int32)
+                score = np.float32(bits - _BITS_OF_ONE) * _LOG_PER_BIT + bias[item]
+            if is_open and score > scores[row, 0]:
                 _replace_least(items, scores, row, item, score)
 
 
