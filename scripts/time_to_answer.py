@@ -3,8 +3,9 @@
 python3.13 -m venv ALS && ALS/bin/pip install implicit==0.7.3
 python scripts/time_to_answer.py ALS/bin/python model=ncl "model=gf_cf model.rank=128"
 
-Round n has seed n. Seconds are for fitting, from the split in memory to a model that can rank, and
-ours include building the graph, validation and checkpoints. Both sides are scored by graphcf.
+A run may name other data than ALS's. Round n has seed n. Seconds are for fitting, from the split in
+memory to a model that can rank, and ours include building the graph, validation and checkpoints.
+Both sides are scored by graphcf.
 """
 
 import argparse
@@ -88,7 +89,7 @@ def main():
         for seed in range(options.rounds):
             results["ALS"].append(als(python, split, seed, Path(scratch)))
             for name in options.runs:
-                results[name].append(ours([*name.split(), f"data={options.data}"], seed))
+                results[name].append(ours([f"data={options.data}", *name.split()], seed))
             print(f"Round {seed + 1} is done.", file=sys.stderr, flush=True)
     yardstick = statistics.median(each["seconds"]["train"] for each in results["ALS"])
     print("| Run | Recall@20 | NDCG@20 | Seconds to fit | In ALS fits | Seconds to score |")

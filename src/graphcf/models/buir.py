@@ -19,14 +19,14 @@ class BUIR(QuickModel):
     At depth 0 it is BUIR-ID, and deeper BUIR-NB.
     """
 
-    supports, batches = Supports.ALL, Batches(30, 0.9)
+    supports, batches = Supports.ALL, Batches(30, 0.7)
     weighs_edges = True
 
-    encoder: Encoder = spectral(depth=2, init=0.05, degree_power=-0.5)
-    learning_rate: Positive = 0.05
+    encoder: Encoder = spectral(depth=1, init=0.1, degree_power=-0.2)
+    learning_rate: Positive = 0.03
     negatives: Literal[1] = 1  # It reads none.
     l2_weight: Weight | None = 0.0
-    weight_decay: Weight = 2e-5
+    weight_decay: Weight = 1e-5
     momentum: Unit = 0.92
     max_dropout: Share = 0.2
     predictor_start: Literal["random", "identity"] = "identity"
