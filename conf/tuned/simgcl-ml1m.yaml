@@ -1,0 +1,3 @@
+# @package _global_
+model: {l2_factor: 0.7}
+trainer: {max_epochs: 30}
