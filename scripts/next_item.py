@@ -31,10 +31,8 @@ def last(file, items=None):
     with open(file) as stream:  # noqa: PTH123
         lines = [line.split() for line in stream]
     log = pd.DataFrame([(u, i) for u, *own in lines for i in own[:-1]], columns=["user", "item"])
-    start, model = (
-        time.perf_counter(),
-        graphcf.fit(log, items=items, settings={"data.ordered": True}),
-    )
+    start = time.perf_counter()
+    model = graphcf.fit(log, items=items, settings={"data.ordered": True})
     wanted = {user: {own[-1]} for user, *own in lines}
     show(f"graphcf, in {time.perf_counter() - start:.0f} s", scores(lists(model, wanted), wanted))
 
@@ -67,10 +65,8 @@ def baskets(folder, day):
     """Three random items of each known customer's order of 8 or more in the week after."""
     (log, view, fees), day, rng = retail(folder), pd.Timestamp(day), np.random.default_rng(0)
     view, is_before = view.assign(order=log.InvoiceNo), (view.day < day).to_numpy()
-    own, model = (
-        view[view.counts & is_before].groupby("user").item.agg(set),
-        graphcf.fit(log[is_before]),
-    )
+    own = view[view.counts & is_before].groupby("user").item.agg(set)
+    model = graphcf.fit(log[is_before])
     week, rows = view[view.counts & view.day.between(day, day + 7 * DAY, "left")], []
 
     def precision(user, basket, wanted, block=(), **options):

@@ -33,10 +33,8 @@ def main(python):
     torch.manual_seed(0)
     data = DataModule(preset="demo", batch_size=BATCH)
     graph, batch = data.graph, next(iter(data.train_dataloader()))
-    ncl, lightgcn = (
-        NCL(keys=None, temperature=0.1, structural_item_weight=1.5),
-        LightGCN(l2_weight=0.01),
-    )
+    ncl = NCL(keys=None, temperature=0.1, structural_item_weight=1.5)
+    lightgcn = LightGCN(l2_weight=0.01)
     lightgcn.build(graph)
     ncl.build(graph)
     lightgcn.encoder.table = table = ncl.encoder.table
@@ -81,10 +79,8 @@ def main(python):
         for (name, ours), (value, gradient) in zip(
             terms.items(), light["terms"] + full["terms"], strict=True
         ):
-            own, theirs = (
-                torch.autograd.grad(ours, table, retain_graph=True)[0],
-                torch.tensor(gradient),
-            )
+            own = torch.autograd.grad(ours, table, retain_graph=True)[0]
+            theirs = torch.tensor(gradient)
             errors = abs(ours.item() / value - 1), float((own - theirs).norm() / theirs.norm())
             print(
                 f"{backend:9} {name:18} value off by {errors[0]:.0e}, gradient by {errors[1]:.0e}"

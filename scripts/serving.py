@@ -53,10 +53,8 @@ def main():
     parser.add_argument("--clients", type=int, default=8)
     parser.add_argument("--publishes", type=int, default=10)
     options = parser.parse_args()
-    users, line = (
-        graphcf.load(options.run).saved.user_ids,
-        "{:,.0f} a second, median {:.1f} ms, p99 {:.1f} ms",
-    )
+    users = graphcf.load(options.run).saved.user_ids
+    line = "{:,.0f} a second, median {:.1f} ms, p99 {:.1f} ms"
     with tempfile.TemporaryDirectory() as folder:
         graphcf.publish(options.run, folder)
         command = [*COMMAND, "serve", folder, "--port", "0"]

@@ -159,10 +159,8 @@ def _recommend(options: Namespace) -> None:
 
 def _similar(options: Namespace) -> None:
     """Write the items closest to some items, or to each."""
-    model, items = (
-        _load(options),
-        options.queries[0] if len(options.queries) == 1 else options.queries,
-    )
+    model = _load(options)
+    items = options.queries[0] if len(options.queries) == 1 else options.queries
     table = model.similar(items or None, options.k, allow=options.allow, **_rules(options))
     _write(model, [table], options)
 

@@ -10,7 +10,9 @@ from importlib import import_module
 
 
 def _import_lightning() -> None:
-    mode, chooser, collects = sys.get_lazy_imports(), sys.get_lazy_imports_filter(), gc.isenabled()
+    mode = sys.get_lazy_imports()
+    chooser = sys.get_lazy_imports_filter()
+    collects = gc.isenabled()
     sys.set_lazy_imports_filter(lambda importer, *_: str(importer).startswith("torchmetrics"))
     sys.set_lazy_imports("all")
     gc.disable()  # Imports make a million objects, and no garbage.

@@ -109,11 +109,9 @@ def test_dropout_passes_the_gradient_of_the_entries_that_it_keeps():
 
 @pytest.mark.parametrize("width", WIDTHS)
 def test_edge_dot_and_gather(width):
-    left, right, x = (
-        torch.randint(NODES, (999,)),
-        torch.randint(5, (999,)),
-        torch.randn(NODES, width),
-    )
+    left = torch.randint(NODES, (999,))
+    right = torch.randint(5, (999,))
+    x = torch.randn(NODES, width)
     check(lambda x: ops.edge_dot(x, left, right), lambda x: (x[left] * x[right]).sum(1), x)
     check(lambda x: ops.edge_dot(x, left, left), lambda x: x[left].square().sum(1), x)
     check(lambda x: ops.gather(x, right), lambda x: x[right], x)
@@ -151,10 +149,8 @@ def test_dropout_is_directed_and_its_transpose_matches():
 def test_perturb_adds_uniform_noise_of_one_length_and_the_same_sign():
     x = torch.randn(4000, 33, requires_grad=True)
     moved = ops.perturb(x, 0.3)
-    noise, expected = (
-        (moved - x).detach() * x.detach().sign() / 0.3,
-        F.normalize(torch.rand(4000, 33)),
-    )
+    noise = (moved - x).detach() * x.detach().sign() / 0.3
+    expected = F.normalize(torch.rand(4000, 33))
     assert_close(noise.norm(dim=1), torch.ones(4000), atol=1e-4, rtol=0)
     levels = torch.linspace(0, 0.95, 20)
     assert_close(

@@ -61,10 +61,8 @@ def test_signals_and_their_sum_follow_the_formulas(tenths):
     queries = Queries(EVERYONE, None, None if tenths is None else (tenths / 10).astype(np.float32))
     wanted = np.stack([signals(u, 0 if tenths is None else tenths[u]) for u in EVERYONE], axis=1)
     total = np.tensordot(list(WEIGHTS.values()), wanted, 1)
-    ask, cells = (
-        MIX.ask(queries, NOTHING),
-        (EVERYONE[:, None], rng.integers(ITEMS, size=(USERS, 20))),
-    )
+    ask = MIX.ask(queries, NOTHING)
+    cells = (EVERYONE[:, None], rng.integers(ITEMS, size=(USERS, 20)))
     for signal, values in zip(SIGNALS, wanted, strict=True):
         np.testing.assert_allclose(signal.all_scores(ask) + 0 * values, values, atol=1e-4)
         np.testing.assert_allclose(signal.scores(ask, *cells), values[cells], atol=1e-4)

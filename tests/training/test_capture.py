@@ -169,10 +169,8 @@ def test_a_users_model_is_not_captured_unasked(caplog):
 def test_cuda_graphs_equal_eager_training_across_epochs_and_a_resume(
     model, shop, monkeypatch, capsys
 ):
-    arguments, save = (
-        [*quick(shop, model, epochs=4), "model.learning_rate=0.003"],
-        Checkpoints.on_train_epoch_end,
-    )
+    arguments = [*quick(shop, model, epochs=4), "model.learning_rate=0.003"]
+    save = Checkpoints.on_train_epoch_end
     eager = train(*arguments, "capture=false", run="eager")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Checkpoints, "on_train_epoch_end", lambda *given: save(*given) or 1 / 0)

@@ -38,11 +38,9 @@ def test_negatives_are_uniform_over_the_real_items_that_a_user_lacks():
 def test_an_epoch_has_every_edge_and_only_true_triples(seed, size):
     torch.manual_seed(seed)
     data = whole_data(np.random.default_rng(seed).random((20, 30)) < 0.3, batch_size=size)
-    (users, positives, negatives, edges), train, first = (
-        epoch(data).numpy(),
-        data.fold.train.toarray(),
-        data.graph.users,
-    )
+    users, positives, negatives, edges = epoch(data).numpy()
+    train = data.fold.train.toarray()
+    first = data.graph.users
     assert train[users, positives - first].all() and not train[users, negatives - first].any()
     assert (
         set(edges) == set(range(data.graph.edges))

@@ -35,10 +35,8 @@ class Members:
         work = checked("members.most_filter_work", most_filter_work, Weight)
         items = checked("members.most_ease_items", most_ease_items, Whole)
         self.shortlist = checked("members.shortlist", shortlist, Count | None)
-        self.has_net, self.most_spans = (
-            checked("members.net", net, bool),
-            checked("members.most_spans", most_spans, Count),
-        )
+        self.has_net = checked("members.net", net, bool)
+        self.most_spans = checked("members.most_spans", most_spans, Count)
         self.later_share = checked("members.later_share", later_share, Unit | None)
         named["filter"] = named.get("filter") if work else None
         if named.get("filter"):

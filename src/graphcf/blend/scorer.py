@@ -181,10 +181,8 @@ class MixScorer(VisitScorer):
         repeats = bool(self.repeats if queries.repeats is None else queries.repeats)
         groups = {case_of(repeats): np.arange(len(queries.users))}
         if queries.basket is not None:
-            has_basket, is_known = (
-                np.diff(queries.basket.indptr) > 0,
-                np.diff(self.histories(queries).indptr) > 0,
-            )
+            has_basket = np.diff(queries.basket.indptr) > 0
+            is_known = np.diff(self.histories(queries).indptr) > 0
             groups = {case_of(repeats): np.flatnonzero(~has_basket)}
             for known in (True, False):
                 groups[case_of(repeats, True, known)] = np.flatnonzero(

@@ -37,7 +37,9 @@ class Text(Signal):
             items.shared, ("topics", self.width, self.size), lambda: self._learn(items)
         )
         places = items.places(lesson.item_ids)
-        topics, links, signals = topics[places], links[places][:, places], dict[str, Signal]()
+        topics = topics[places]
+        links = links[places][:, places]
+        signals = dict[str, Signal]()
         for ending, half_life in {
             "": None,
             **({"_lately": self.half_life} if lesson.is_ordered else {}),

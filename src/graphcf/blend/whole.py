@@ -56,10 +56,8 @@ class Filter(Whole):
     most_work: float
 
     def cost(self, users: int, items: int, pairs: int) -> str | None:
-        work, limit = (
-            users * pairs * self.ranker.passes,
-            f"members.most_filter_work={self.most_work:g}",
-        )
+        work = users * pairs * self.ranker.passes
+        limit = f"members.most_filter_work={self.most_work:g}"
         return (
             f"users x pairs x order is {work:.2g}, over {limit}" if work > self.most_work else None
         )

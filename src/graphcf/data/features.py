@@ -86,10 +86,13 @@ class Featuriser:
 
     def _counts(self, columns: Columns) -> list[csr_array]:
         """Of the text's terms and of the categories, each as (items, hashes)."""
-        parts, options = (
-            [],
-            {"n_features": _HASHES, "alternate_sign": False, "norm": None, "dtype": np.float32},
-        )
+        parts = []
+        options = {
+            "n_features": _HASHES,
+            "alternate_sign": False,
+            "norm": None,
+            "dtype": np.float32,
+        }
         if self.texts:
             text = folded(_joined([columns[n] for n in self.texts]))
             # These scripts have no spaces, and one of their signs says about as much as a word.

@@ -211,7 +211,9 @@ class Folds:
 
     def _by_shares(self) -> Split:
         pairs = replace(self._units, parts=self._assign(self._generators()[0]))
-        rows, is_apart, end = pairs[pairs.parts == TRAIN], self.kind == "leave_last_out", 0
+        rows = pairs[pairs.parts == TRAIN]
+        is_apart = self.kind == "leave_last_out"
+        end = 0
         hints = self.hints and self.hints[self.hints.parts == TRAIN]
         if self.calendar:
             if not self.protocol.rebuys:

@@ -171,10 +171,8 @@ class Pairs:
 
     def among(self, other: Pairs) -> Pairs:
         """The rows whose user and item both occur there."""
-        users, items = (
-            present(other.users, len(self.user_ids)),
-            present(other.items, len(self.item_ids)),
-        )
+        users = present(other.users, len(self.user_ids))
+        items = present(other.items, len(self.item_ids))
         return self[users[self.users] & items[self.items]]
 
     def core(self, per_user: int, per_item: int, once: bool = False) -> Pairs:

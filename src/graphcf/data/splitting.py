@@ -93,7 +93,9 @@ def carve(pairs: Pairs, rng: Generator, valid: float) -> NDArray:
 def plant_noise(pairs: Pairs, rng: Generator, share: float) -> tuple[Pairs, NDArray]:
     """Add random training pairs that were in no part. Also return which rows are new."""
     train = pairs[pairs.parts == TRAIN]
-    users, items, count = np.unique(train.users), np.unique(train.items), round(share * len(train))
+    users = np.unique(train.users)
+    items = np.unique(train.items)
+    count = round(share * len(train))
     taken = pairs.history[users][:, items].tocoo()
     taken = np.sort(taken.row.astype(np.int64) * len(items) + taken.col)
     free = len(users) * len(items) - len(taken)

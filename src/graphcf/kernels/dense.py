@@ -43,7 +43,9 @@ def add_product(out: NDArray, matrix: NDArray, panel: NDArray) -> None:
         return  # Never taken: it lets the compiler drop the masked loads.
     last = len(matrix) - 1
     for row in range(0, len(matrix), 4):
-        second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+        second = min(row + 1, last)
+        third = min(row + 2, last)
+        fourth = min(row + 3, last)
         a, b = load(out, row, 0), load(out, row + 1, 0)
         c, d = load(out, row + 2, 0), load(out, row + 3, 0)
         for inner in range(matrix.shape[1]):

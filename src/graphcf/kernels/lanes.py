@@ -209,10 +209,8 @@ def add_row(builder: Any, total: Any, factor: Any, matrix: Any, row: Any, start:
     if _holds_bfloat16(matrix):
         floats, ints = (ir.VectorType(each, SUM_WIDTH // 2) for each in (ir.FloatType(), _I32))
         pairs = builder.bitcast(_read(builder, address, floats, builder.ashr(left, _I64(1))), ints)
-        even, odd = (
-            builder.shl(pairs, _constant(16, ints)),
-            builder.and_(pairs, _constant(-65536, ints)),
-        )
+        even = builder.shl(pairs, _constant(16, ints))
+        odd = builder.and_(pairs, _constant(-65536, ints))
         values = builder.bitcast(_shuffle(builder, even, odd, range(SUM_WIDTH)), _SUMS)
     else:
         values = _read(builder, address, _SUMS, left)

@@ -32,10 +32,8 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, matrix: csr_array) -> Rows:
-        bounds, columns = (
-            matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.int32, copy=False),
-        )
+        bounds = matrix.indptr.astype(np.int64)
+        columns = matrix.indices.astype(np.int32, copy=False)
         values = matrix.data.astype(np.float32, copy=False)
         return cls(bounds[:-1], bounds[1:], columns, values, _NO_FADE, int(matrix.shape[1]))
 

@@ -34,10 +34,8 @@ class MultVAE(Model):
         hidden = self.encoder.width
         self.bias = nn.Parameter(torch.zeros(hidden))
         self.encode = nn.Linear(hidden, 2 * self.code_width)
-        self.decode, self.output = (
-            nn.Linear(self.code_width, hidden),
-            nn.Linear(hidden, graph.items),
-        )
+        self.decode = nn.Linear(self.code_width, hidden)
+        self.output = nn.Linear(hidden, graph.items)
         self.progress = nn.Buffer(torch.zeros(()), persistent=False)
 
     def on_train_epoch_start(self) -> None:

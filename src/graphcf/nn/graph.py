@@ -29,7 +29,10 @@ class Graph(ops.Pattern):
         columns = np.concatenate([by_user.indices, by_item.indices], dtype=np.int32)
         columns[:edges] += users
         super().__init__(*(torch.as_tensor(each, device=device) for each in (starts, columns)))
-        self.users, self.items, self.edges, self.train_matrix = users, items, edges, by_user
+        self.users = users
+        self.items = items
+        self.edges = edges
+        self.train_matrix = by_user
         self.fold, self._longest_row = split, int(np.diff(by_user.indptr).max())
 
     @ops.lazy_buffer

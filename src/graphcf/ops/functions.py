@@ -195,7 +195,9 @@ class _Product(Function):
     def forward(
         ctx: Any, x: Tensor, values: Values, adjacency: Adjacency, product: Callable
     ) -> Tensor:
-        ctx.pattern, ctx.transposed, ctx.product = adjacency.pattern, adjacency.transposed, product
+        ctx.pattern = adjacency.pattern
+        ctx.transposed = adjacency.transposed
+        ctx.product = product
         if ctx.needs_input_grad[1]:
             ctx.save_for_backward(x)
         return product(adjacency.pattern, values, x)

@@ -52,10 +52,8 @@ class Content(Plain):
 
     def placed(self, catalogue: Catalogue, rows: NDArray) -> NDArray:
         """Unit vectors in half precision for these rows of a catalogue, or zeros if unknown."""
-        found, featuriser = (
-            np.empty((len(rows), self.weights.shape[1]), np.float16),
-            Featuriser(**self.featuriser),
-        )
+        found = np.empty((len(rows), self.weights.shape[1]), np.float16)
+        featuriser = Featuriser(**self.featuriser)
 
         def fill(block: slice) -> None:
             if len(rows):
@@ -70,7 +68,9 @@ def ridge(features: csr_array, targets: NDArray) -> NDArray:
     """(F'F + I)^-1 F' Y, by conjugate gradients for each column."""
     gram, half = Gram(features, threads=True), np.empty_like(targets, order="C")
     residual = np.ascontiguousarray(features.T @ targets)
-    weights, direction, turned = np.zeros_like(residual), residual.copy(), np.empty_like(residual)
+    weights = np.zeros_like(residual)
+    direction = residual.copy()
+    turned = np.empty_like(residual)
 
     def dots(a: NDArray, b: NDArray) -> NDArray:
         return np.einsum("ij,ij->j", a, b) + np.float32(1e-20)

@@ -32,7 +32,9 @@ class FilterScorer(Scorer):
     basis_power: float = 0.5
 
     def scores(self, queries: Queries, seen: csr_array) -> Array:
-        histories, (users, items), arrays = self.histories(queries), self.train.shape, self.arrays
+        histories = self.histories(queries)
+        users, items = self.train.shape
+        arrays = self.arrays
         (inward, outward), scales = self._projection, self._scales
         scores, width = arrays.empty(*histories.shape), arrays.lanes
         # Users are the columns, as many as the sparse kernel takes at once.

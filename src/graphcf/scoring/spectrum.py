@@ -34,7 +34,9 @@ def top_singular(
     if matrix.shape[0] < matrix.shape[1]:
         right, values, left = top_singular(matrix.T.tocsr(), rank, rounds, seed, arrays)
         return Singular(left, values, right)
-    gram, (rows, size), width = arrays.gram(matrix, True), matrix.shape, _with_spares(rank)
+    gram = arrays.gram(matrix, True)
+    rows, size = matrix.shape
+    width = _with_spares(rank)
     if size <= 2 * width:
         width, rounds = size, 0
     xp, (x, spare, half) = arrays.xp, (arrays.empty(n, width) for n in (size, size, rows))

@@ -48,7 +48,9 @@ class Batches:
 
     async def _answer(self, key: _Key) -> dict[str, Rows]:
         async with self._cores:
-            (warm, k, repeats), users, found = key, self._open.pop(key).users, defaultdict(list)
+            warm, k, repeats = key
+            users = self._open.pop(key).users
+            found = defaultdict(list)
 
             def lists(model: Recommender) -> pa.Table:
                 return model.recommend(users, k, repeats=repeats)

@@ -49,7 +49,9 @@ def read_history(
         is_wanted, times = np.ones(len(rows), bool), None
     else:
         read = _read_with_any_times(source, reading, kind)
-        names, rows, columns = read.user_ids, read.users, items.rows(read.item_ids)[read.items]
+        names = read.user_ids
+        rows = read.users
+        columns = items.rows(read.item_ids)[read.items]
         is_wanted = (
             wanted_rows(read, reading, kind) if kind == "history" else np.ones(len(rows), bool)
         )

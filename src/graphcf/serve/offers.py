@@ -58,7 +58,9 @@ class Offer(NamedTuple):
             )
         if not self.caps:
             return rank(None, seen, k)
-        found, rows, depth = Ranking.empty(seen.shape[0], k), np.arange(seen.shape[0]), k + 6
+        found = Ranking.empty(seen.shape[0], k)
+        rows = np.arange(seen.shape[0])
+        depth = k + 6
         while len(rows):
             depth = min(depth, seen.shape[1])
             deep = rank(rows, seen[rows], depth)
@@ -98,10 +100,8 @@ class Offers:
     ) -> Offer:
         """The model's rules, and these beside them."""
         own = checked_rules(None, where, most_per)
-        bias, blocked = (
-            self._bias_where(_as_key(self.rules.where) + _as_key(own.where)),
-            np.empty(0, np.int32),
-        )
+        bias = self._bias_where(_as_key(self.rules.where) + _as_key(own.where))
+        blocked = np.empty(0, np.int32)
         if block is not None:
             blocked = np.unique(self._rows_of(block, "blocked", encoding)).astype(np.int32)
         if len(blocked) > _FEW_BLOCKED:
@@ -109,10 +109,8 @@ class Offers:
             bias[blocked], blocked = -np.inf, blocked[:0]
         unnamed = bias
         if allow is not None:
-            bias, rows = (
-                np.full(len(self.ids), -np.inf, np.float32),
-                self._rows_of(allow, "allowed", encoding),
-            )
+            bias = np.full(len(self.ids), -np.inf, np.float32)
+            rows = self._rows_of(allow, "allowed", encoding)
             bias[rows] = 0 if unnamed is None else unnamed[rows]
             bias[blocked] = -np.inf
             if not (bias[rows] == 0).any():
@@ -156,10 +154,8 @@ class Offers:
 
     def _has(self, name: str, values: tuple[str, ...]) -> NDArray:
         """Whether each item's cell is one of the values, or lists one, in any letter case."""
-        texts, wanted = (
-            self._coded(name),
-            folded(pa.array(values, pa.string())),
-        )
+        texts = self._coded(name)
+        wanted = folded(pa.array(values, pa.string()))
         parts = pc.split_pattern_regex(texts.dictionary, SEPARATORS)
         has = to_numpy(pc.is_in(texts.dictionary, wanted).cast(pa.int8())) > 0
         is_wanted = to_numpy(pc.is_in(parts.flatten(), wanted).cast(pa.int8())) > 0

@@ -329,10 +329,8 @@ class Recommender:
         users, places = (items >= 0).nonzero()
         found = scores[users, places]
         # A model with vectors has a view of every item, whatever its score.
-        is_guess, listed = (
-            (found == 0) & (not isinstance(self.saved.scorer, DotScorer)),
-            items[users, places],
-        )
+        is_guess = (found == 0) & (not isinstance(self.saved.scorer, DotScorer))
+        listed = items[users, places]
         sources = np.where(
             listed >= self._trained_items, _NEW, np.where(is_guess, _POPULAR, sources[users])
         )
@@ -404,11 +402,9 @@ class Recommender:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        scorer, content, new = (
-            self.saved.scorer.served(),
-            self.saved.offering.content,
-            self.saved.offering.new,
-        )
+        scorer = self.saved.scorer.served()
+        content = self.saved.offering.content
+        new = self.saved.offering.new
         return (
             scorer
             if content is None or new is None or not len(new)

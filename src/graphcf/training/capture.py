@@ -111,7 +111,9 @@ class CapturedSteps(SingleDeviceStrategy):
         return _Replayed.apply(self.outputs, *self.parameters)
 
     def _begin_epoch(self, model: Any) -> None:
-        before, self.state, self.epoch = self.state, _state_of(model), model.current_epoch
+        before = self.state
+        self.state = _state_of(model)
+        self.epoch = model.current_epoch
         steps = model.trainer.num_training_batches
         if (
             self.known

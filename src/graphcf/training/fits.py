@@ -58,11 +58,9 @@ class Fit:
         callbacks: Sequence[Callback] = (),
     ) -> Self:
         """The fit in which validation chooses the epoch and the blend's weights."""
-        unfitted, trainer, own = (
-            deepcopy(model) if recipe.members else model,
-            recipe.trainer,
-            recipe,
-        )
+        unfitted = deepcopy(model) if recipe.members else model
+        trainer = recipe.trainer
+        own = recipe
         if recipe.members and trainer["check_val_every_n_epoch"] == trainer["max_epochs"]:
             own = recipe.with_trainer(limit_val_batches=0)  # There is no epoch to choose.
         fitted = own.fit(model, data, checkpoint, curves, callbacks=callbacks)
@@ -147,10 +145,8 @@ class Fit:
         fit, found = None, list[Evidence]()
         with tempfile.TemporaryDirectory() as scratch:
             for number in spans:
-                data, file = (
-                    self.data.serving(folds, folds.earlier(number)),
-                    Path(scratch, f"{number}.ckpt"),
-                )
+                data = self.data.serving(folds, folds.earlier(number))
+                file = Path(scratch, f"{number}.ckpt")
                 own = deepcopy(model)
                 fit = (
                     fit.again(own, data, file, is_kept=False)

@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 
 class ShowProgress(Callback):
     def __init__(self, curves: Curves, monitor: str) -> None:
-        self.curves, self.monitor, console = curves, f"valid/{monitor}", Console(stderr=True)
+        self.curves = curves
+        self.monitor = f"valid/{monitor}"
+        console = Console(stderr=True)
         self.bar = Progress(
             console=console, refresh_per_second=2, disable=not console.is_interactive
         )

@@ -69,7 +69,10 @@ class _Job:
     def __init__(
         self, recipe: Recipe, make_model: Callable[[], Ranker], data: DataModule, folder: RunFolder
     ) -> None:
-        self.recipe, self.make_model, self.data, self.folder = recipe, make_model, data, folder
+        self.recipe = recipe
+        self.make_model = make_model
+        self.data = data
+        self.folder = folder
         self.result: dict[str, Any] = {}
         self.seconds: dict[str, float] = {}
         self.placing: dict[str, Any] = {}

@@ -27,10 +27,8 @@ class BestEpoch(Callback):
     def on_validation_end(self, trainer: Trainer, model: LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        score, epoch = (
-            float(trainer.callback_metrics[f"valid/{self.monitor}"]),
-            trainer.current_epoch + 1,
-        )
+        score = float(trainer.callback_metrics[f"valid/{self.monitor}"])
+        epoch = trainer.current_epoch + 1
         if score >= self.score:
             self.weights = {name: value.clone() for name, value in model.state_dict().items()}
             self.epoch = epoch

@@ -165,10 +165,8 @@ def build_log(tables: list[Table], request: Request) -> Log:
     if "order" in found and (is_guest := is_guest & ~items.equals("")).any():
         orders = _Ids(take("order").take(to_arrow(np.flatnonzero(is_guest))), True, account.place)
         is_guest[is_guest] = has_order = ~orders.equals("")
-        (baskets, basket_ids), (item_codes, item_ids) = (
-            orders.among(has_order),
-            items.among(is_guest),
-        )
+        baskets, basket_ids = orders.among(has_order)
+        item_codes, item_ids = items.among(is_guest)
         guests = Log(
             baskets,
             item_codes,

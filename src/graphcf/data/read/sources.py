@@ -70,10 +70,8 @@ def read_tables(source: object, request: Request) -> list[Table]:
         except OurOutput:
             ours.append(file)
     if ours == files:  # Then they are what was meant, as with lists given as candidates.
-        tables, ours = (
-            [each for file in files for each in _read_file(file, request, names[file])],
-            [],
-        )
+        tables = [each for file in files for each in _read_file(file, request, names[file])]
+        ours = []
     if request.rules > 2 and not (request.is_later or request.mixed_files):
         _require_unsplit({file: names[file] for file in files if file not in ours})
     if not tables:

@@ -126,11 +126,9 @@ def _parse_clock(part: Callable[[str], pa.ChunkedArray]) -> Floats:
 def _parse_days(
     days: pa.DictionaryArray, request: Request, place: Callable[[int], str]
 ) -> tuple[Floats, str | None]:
-    spellings, codes, order = (
-        days.dictionary.to_pylist(),
-        to_numpy(days.indices),
-        request.date_order,
-    )
+    spellings = days.dictionary.to_pylist()
+    codes = to_numpy(days.indices)
+    order = request.date_order
     by_order = {name: _midnights(days.dictionary, form) for name, form in _ORDERED_DAYS.items()}
     if request.rules > 2:
         _require_unswapped(spellings, *by_order.values())
@@ -154,10 +152,8 @@ def _require_unswapped(spellings: list[str], day_first: Floats, month_first: Flo
     """A spreadsheet of the other order swaps the dates that it can, and leaves the rest as text."""
     is_text, is_whole = np.isnan(day_first) != np.isnan(month_first), day_first == month_first
     dates = day_first[is_whole].astype("M8[s]").astype("M8[D]")
-    days, months = (
-        (dates - dates.astype("M8[M]")).astype(int),
-        dates.astype("M8[M]").astype(int) % 12,
-    )
+    days = (dates - dates.astype("M8[M]")).astype(int)
+    months = dates.astype("M8[M]").astype(int) % 12
     could_be_either = (abs(day_first - month_first) > 0).any()
     if is_text.any() and not could_be_either and (days < 12).all() and (days != months).sum() > 2:
         text, date = spellings[is_text.argmax()], dates[(days != months).argmax()]

@@ -92,7 +92,9 @@ def _attend(
 ) -> None:
     """One tile of queries, one strip of the values' columns and one split of the keys."""
     rows, strip, split = span(tl.program_id(0), TILE), tl.program_id(1), tl.program_id(2)
-    live, lanes, value_lanes = rows < query_count, tl.arange(0, LANES), span(strip, LANES)
+    live = rows < query_count
+    lanes = tl.arange(0, LANES)
+    value_lanes = span(strip, LANES)
     query_tile = load_rows(queries, rows, live, lanes, WIDTH)
     row_shift = _load_shift(query_shift, rows, live)[:, None]
     total = tl.zeros((TILE,), tl.float32)

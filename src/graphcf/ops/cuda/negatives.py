@@ -108,10 +108,8 @@ def _pair_losses(
 ) -> None:
     pairs = span(tl.program_id(0), PAIRS)
     live = pairs < count
-    row, positive = (
-        tl.load(rows + pairs, live, other=0),
-        tl.load(positives + pairs, live, other=0.0),
-    )
+    row = tl.load(rows + pairs, live, other=0)
+    positive = tl.load(positives + pairs, live, other=0.0)
     share = tl.load(shares + row)
     factor = share * tl.load(weights + pairs, live, other=0.0)
     loss, slope = tl.zeros((PAIRS, LANES), tl.float32), tl.zeros((PAIRS, LANES), tl.float32)
