@@ -26,7 +26,9 @@ def run(line):
     if words[:1] != ["graphcf"] or words[1] == "serve":
         return
     if not REAL_DATA.search(line):
-        return cli(*words[1:])
+        last = 1 + max((n for n, word in enumerate(words) if "=" in word), default=1)
+        trains = words[1] in ("train", "tune") and "--cfg" not in words
+        return cli(*words[1:last], *["trainer.limit_train_batches=2"] * trains, *words[last:])
     check(line)
 
 

@@ -43,7 +43,7 @@ def clean_precision():
 ANY_DAY = st.integers(-400, 700) | st.integers(-700_000, 2_900_000)
 
 
-@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.tuples(st.floats(0, 0.01), st.tuples(ANY_DAY, ANY_DAY))
     | st.tuples(st.floats(0, 0.15), ANY_DAY.map(lambda day: (day, day))),

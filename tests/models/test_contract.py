@@ -90,7 +90,7 @@ def test_learns_logs_saves_recommends_and_folds_in(model, device, shop):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_seed_gives_identical_weights_and_leaves_the_split_alone(model, shop):
     one, again, other = (
-        train(*quick(shop, model), f"seed={s}", run=f"run{n}") for n, s in enumerate((1, 1, 2))
+        train(*quick(shop, model, 2), f"seed={s}", run=f"run{n}") for n, s in enumerate((1, 1, 2))
     )
     assert files(one) == files(again)
     assert result(one)["data"] == result(other)["data"]

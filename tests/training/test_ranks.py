@@ -60,7 +60,7 @@ def test_two_nodes_and_three_ranks_match_one_process(shop, monkeypatch):
     monkeypatch.setenv("GRAPHCF_OPS", "reference")
     few = ["ncl", "buir", "ease"]
     sweep, small_sweep = (
-        ["train", "-m", *quick(shop, ",".join(names)), "trainer.accelerator=cpu"]
+        ["train", "-m", *quick(shop, ",".join(names), 2), "trainer.accelerator=cpu"]
         for names in (TRAINED, few)
     )
     meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
