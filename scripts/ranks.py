@@ -21,7 +21,10 @@ import psutil
 from graphs import EDGES, write_graph
 from measuring import spread
 
-LENGTHS = {"lightgcn": "trainer.max_epochs=3", "ncl": "trainer.max_epochs=8 model.warm_up_epochs=4"}
+LENGTHS = {
+    "lightgcn": "trainer.max_epochs=15",
+    "ncl": "trainer.max_epochs=8 model.warm_up_epochs=4",
+}
 THREADS = dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
