@@ -89,13 +89,16 @@ def explained_shortage() -> Iterator[None]:
         raise
 
 
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
 @contextmanager
 def reusing_memory() -> Iterator[None]:
     """Let each step reuse the last one's buffers. glibc would hand them back to be zeroed anew."""
-    if platform.libc_ver()[0] != "glibc":
+    if (libc := _glibc()) is None:
         yield
         return
-    libc = ctypes.CDLL(None)
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_TRIM_THRESHOLD, -1)
     try:
@@ -112,8 +115,8 @@ class ReturnFreed(Callback):
     """The start's arrays have other sizes than a step's, which could not reuse their space."""
 
     def on_train_start(self, *_: Any) -> None:
-        if platform.libc_ver()[0] == "glibc":
-            ctypes.CDLL(None).malloc_trim(0)
+        if libc := _glibc():
+            libc.malloc_trim(0)
 
 
 @contextmanager
