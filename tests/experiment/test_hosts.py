@@ -151,7 +151,8 @@ def test_a_full_standard_output_is_named(users, shop):
 def test_lightning_comes_without_what_torchmetrics_would_import():
     program = "import graphcf.experiment.job, sys; print(*sys.modules, sys.get_lazy_imports())"
     *loaded, mode = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "pytorch_lightning" in loaded and not {"matplotlib", "transformers"} & {*loaded}
+    assert "pytorch_lightning" in loaded
+    assert not {"matplotlib", "transformers", "scipy.stats"} & {*loaded}
     assert mode == "normal"
 
 

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from graphcf import blend
 from graphcf.blend.regression import softmax_regression
+from graphcf.blend.terms import signal_values
 from graphcf.kernels.asinh import scaled_asinh
 from graphcf.scoring import DotScorer, FilterScorer, ItemScorer, Queries, Scorer
 from graphcf.scoring.visits import BestSellers, BuyAgain
@@ -63,9 +64,11 @@ def test_signals_and_their_sum_follow_the_formulas(tenths):
     total = np.tensordot(list(WEIGHTS.values()), wanted, 1)
     ask = MIX.ask(queries, NOTHING)
     cells = (EVERYONE[:, None], rng.integers(ITEMS, size=(USERS, 20)))
-    for signal, values in zip(SIGNALS, wanted, strict=True):
-        np.testing.assert_allclose(signal.all_scores(ask) + 0 * values, values, atol=1e-4)
-        np.testing.assert_allclose(signal.scores(ask, *cells), values[cells], atol=1e-4)
+    found = signal_values(MIX.terms(ask, WEIGHTS), cells[1].astype(np.int32))
+    np.testing.assert_allclose(found, wanted[:, *cells], atol=1e-4)
+    for name, values in zip(WEIGHTS, wanted, strict=True):
+        alone = MIX.weighted({"model": 0.0} | {name: 1.0})
+        np.testing.assert_allclose(alone.scores(queries, NOTHING), values, atol=1e-4)
     np.testing.assert_allclose(MIX.scores(queries, NOTHING), total, atol=1e-4)
     assert (MIX.rank(queries, NOTHING, 5).items == np.argsort(-total)[:, :5]).all()
 

@@ -92,6 +92,20 @@ def test_the_index_agrees_with_exact_ranking_under_any_limit(
     assert (near.top(users[7:8], seen[7:8], 10, bias).items == found.items[7]).all()
 
 
+def test_an_index_of_candidates_widens_for_those_that_matter(vectors, monkeypatch):
+    monkeypatch.setattr(index, "FEWEST_ITEMS", 0)
+    (users, items), none = vectors, csr_array((1200, 9000), dtype=bool)
+
+    def found_and_budget(worth):
+        near = index.Index(items, lambda: (users, none), worth=worth)
+        return near.top(users, none, 64, None).items, near._budget(64)[0]
+
+    exact = ranking.top_by_product(users, ranking.as_panels(items), np.zeros(9000), none, 64).items
+    lists, wide = found_and_budget(lambda lists: np.float32(lists == exact[:, -1:]))
+    assert (lists == exact[:, -1:]).any(axis=1).mean() > 0.99
+    assert found_and_budget(lambda lists: np.zeros(lists.shape))[1] < wide
+
+
 def test_the_ridge_regression():
     rng = np.random.default_rng(0)
     x, y = np.float32(rng.random((40, 9)) < 0.3), rng.normal(size=(40, 5)).astype(np.float32)
@@ -141,3 +155,17 @@ def test_a_table_nominates_by_its_tailed_scores_and_the_bias():
     assert all(
         {*best} <= {*row} for best, row in zip(np.argsort(-keys)[:, :10], found, strict=True)
     )
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.sampled_from([0, 1, 1e9]))
+def test_the_largest_cells_are_found_among_ties_and_under_any_bias(seed, k, spread):
+    rng = np.random.default_rng(seed)
+    cells = np.float32(rng.choice([0, 1e-12, 1, 1, 1.001, 2, 1e9], (6, 30)))
+    seen, is_barred = rng.random(cells.shape) < 0.2, rng.random(30) < 0.2 * bool(spread)
+    bias = np.float32(np.where(is_barred, -np.inf, spread * rng.normal(size=30)))
+    given = csr_array(np.eye(6)), Rows.of(csr_array(cells))
+    some, every = (
+        top_of_product(*given, n, csr_array(seen), bias if spread else None) for n in (k, 40)
+    )
+    assert (every.cells(30).toarray() == (cells > 0) & ~seen & ~is_barred).all()
+    assert (np.sort(some.scores) == np.sort(every.scores)[:, -k:]).all()

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import ByOwnItem, ItemValues, Lesson, Signal
+from graphcf.blend.signal import ByOwnItem, ItemValues, Lesson, Signal, halved
 from graphcf.data.events import interests
 from graphcf.data.log import GOAL, REMOVED
 from graphcf.scoring.visits import Owned
@@ -39,7 +39,7 @@ class HadEvent(ByOwnItem):
     half_life: Positive | None = None
 
     def by_own_item(self, owned: Owned) -> NDArray:
-        return 0.5 ** (owned.age / (self.half_life or np.inf))
+        return halved(owned.age, self.half_life or np.inf)
 
 
 class GoalPopularity(Signal):

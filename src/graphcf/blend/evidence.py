@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.blend.scorer import MixScorer, Term, signal_values
+from graphcf.blend.scorer import MixScorer
+from graphcf.blend.terms import Term, signal_values
 from graphcf.blend.weights import Case, Weights, priors, weighted_sum
 from graphcf.data.past import Baskets
 from graphcf.data.split import Split

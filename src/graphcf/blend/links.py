@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from graphcf.blend.signal import Ask, Lesson, Signal, per_user, root
+from graphcf.blend.signal import Ask, Lesson, Signal, halved, per_user, root
 from graphcf.data.log import GOAL
 from graphcf.kernels.asinh import scaled_asinh
 from graphcf.kernels.tables import Rows, product_at, top_of_product
@@ -108,7 +108,7 @@ class Together(Signal):
         groups = [self._of_users(lesson)] if lesson.is_dated else []
         if (guests := lesson.fold.guests) is not None:
             ages = np.zeros(guests.items.shape[0]) if guests.ages is None else guests.ages
-            groups.append((guests.items, 0.5 ** (ages / self.half_life)))
+            groups.append((guests.items, halved(ages, self.half_life)))
         if not groups:
             return None
         baskets, weights = zip(*groups, strict=True)
@@ -130,4 +130,4 @@ class Together(Signal):
         users, ages = keys[order[starts[:-1]]] >> 32, ages[order[starts[:-1]]]
         weights = np.minimum(_MOST_BASKETS / np.bincount(users)[users], 1)
         baskets = csr_array(cells, (len(users), train.shape[1]))
-        return baskets, weights * 0.5 ** (ages / self.half_life)
+        return baskets, weights * halved(ages, self.half_life)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import ByOwnItem, Lesson, Signal
+from graphcf.blend.signal import ByOwnItem, Lesson, Signal, halved
 from graphcf.scoring.visits import Owned
 from graphcf.settings import Positive
 
@@ -40,4 +40,4 @@ class BoughtLately(Bought):
         return self if lesson.is_dated else None
 
     def by_own_item(self, owned: Owned) -> NDArray:
-        return 0.5 ** (owned.age / self.half_life)
+        return halved(owned.age, self.half_life)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, ByItem, ItemValues, Lesson, Signal
+from graphcf.blend.signal import Ask, ByItem, ItemValues, Lesson, Signal, halved
 from graphcf.settings import Positive, Share
 
 _ENOUGH_USERS = 5
@@ -32,7 +32,7 @@ class Sales(ByItem):
         moments = ask.queries.moments
         if moments is None and hasattr(self, "_now"):
             return self._now
-        buyers = ask.past.sales(lambda age: 0.5 ** (age / self.half_life), moments, self.repeats)
+        buyers = ask.past.sales(lambda age: halved(age, self.half_life), moments, self.repeats)
         found = np.log(self.floor + buyers)
         if moments is None:
             self._now: NDArray = found

@@ -2,35 +2,27 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Self
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.blend.candidates import Candidates, score_every_item
 from graphcf.blend.net import Net
-from graphcf.blend.signal import Ask, ByItem, ByOwnItem, Signal, Taste
+from graphcf.blend.signal import Ask, ByItem, Signal, Taste
+from graphcf.blend.terms import Term, signal_values, sum_of
 from graphcf.blend.weights import ON_BASKET, Case, Weights, case_of, weighted_sum
-from graphcf.kernels.ranking import Ranking, top_of_cells, top_of_shortlists, union
+from graphcf.kernels.ranking import Ranking, top_of_shortlists, union
 from graphcf.kernels.threads import in_blocks
 from graphcf.scoring.arrays import Array, Arrays
-from graphcf.scoring.dots import DotScorer, best_first, same_for_all
-from graphcf.scoring.index import Index, sample_of
-from graphcf.scoring.rows import row_numbers
+from graphcf.scoring.dots import DotScorer
+from graphcf.scoring.index import sample_of
 from graphcf.scoring.scorers import Queries, Scorer, Vectors
 from graphcf.scoring.visits import VisitScorer
 
-_SUMMED = Taste, ByItem, ByOwnItem  # forms that nominate for their sum
-# The other signals nominate by their weights, up to this many times the shortlist.
-_MOST_SHARE, _SLIGHT_WEIGHT = 2.6, 0.1
 _BLOCK_CELLS = 2**22  # for signals that score every item
-
-
-class Term(NamedTuple):
-    weight: float
-    signal: Signal
-    ask: Ask
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,58 +107,32 @@ class MixScorer(VisitScorer):
         Those are (users, n) and hold the k best by the vectors, so that a list is always full.
         """
         is_exact = not self.shortlist or queries.moments is not None
+        count = max(k, self.shortlist or 0)
         if queries.moments is not None:  # Then a block's users share their few moments.
             rows = rows[np.argsort(queries.moments[rows])]
+        if not is_exact:
+            self._candidates.prepare(count)
 
         def gather(block: slice) -> None:
             some = rows[block]
             is_all = len(some) == len(queries.users) and queries.moments is None
             ask = self.ask(queries, seen) if is_all else self.ask(queries.block(some), seen[some])
-            terms, count = self.terms(ask, weights), max(k, self.shortlist or 0)
+            terms = self.terms(ask, weights)
             if is_exact:
-                put = self.arrays.put
-                found = [
-                    self.arrays.top(
-                        self._all_scores(terms),
-                        ask.seen,
-                        count,
-                        None if bias is None else put(bias),
-                    ).items
-                ]
+                offsets = None if bias is None else self.arrays.put(bias)
+                best = self.arrays.top(self._all_scores(terms), ask.seen, count, offsets)
+                use(some, weights, terms, union([best.items]))
             else:
-                found = list(self._nominees(ask, terms, count, bias))
-            use(some, weights, terms, union(found))
+                use(some, weights, terms, self._candidates.of(ask, terms, count, bias))
 
-        if is_exact or not isinstance(self.model, DotScorer) or self._scores_every_item:
+        if (
+            is_exact
+            or not isinstance(self.model, DotScorer)
+            or score_every_item(self.signals.values())
+        ):
             in_blocks(gather, len(rows), min(max(_BLOCK_CELLS // seen.shape[1], 32), 128))
         else:
             in_blocks(gather, len(rows), 128 if len(rows) < 4096 else 2048)
-
-    def _nominees(
-        self, ask: Ask, terms: list[Term], count: int, bias: NDArray | None
-    ) -> Iterator[NDArray]:
-        few = max(count // 4, 1)
-        if (tastes := _sum(terms, Taste, Taste.vectors)) is not None:
-            yield self._index.top(tastes, ask.seen, count, bias).items
-        by_item, order = self._by_item
-        yield same_for_all(by_item, order, ask.seen, count if tastes is None else few, bias).items
-        if (own := _sum(terms, ByOwnItem, ByOwnItem.cells)) is not None:
-            is_open = own.astype(bool) > ask.seen
-            scores = own[row_numbers(is_open), is_open.indices] if is_open.nnz else own.data[:0]
-            scores = (
-                scores
-                + by_item[is_open.indices] / 2
-                + (0 if bias is None else bias[is_open.indices])
-            )
-            yield top_of_cells(is_open, scores, count).items
-        others = [x for x in terms if x.weight > 0 and not isinstance(x.signal, _SUMMED)]
-        strongest = max((each.weight for each in others), default=0) + _SLIGHT_WEIGHT
-        for weight, signal, asked in others:
-            # Each nominates by its sum with the signals that are the same for all users.
-            offsets = self._offsets(weight) if bias is None else self._offsets(weight) + bias
-            share = max(round(_MOST_SHARE * count * weight / strongest), few)
-            if (found := signal.nominees(asked, share, offsets)) is not None:
-                yield found
 
     def _total(self, weights: Weights, terms: list[Term], items: NDArray) -> NDArray:
         values = signal_values(terms, items)
@@ -198,12 +164,12 @@ class MixScorer(VisitScorer):
 
     def _all_scores(self, terms: list[Term]) -> Array:
         put, model, shape = self.arrays.put, self.model, terms[0].ask.seen.shape
-        tastes = _sum(terms, Taste, Taste.vectors)
+        tastes = sum_of(terms, Taste, Taste.vectors)
         total = put(np.zeros(shape, np.float32)) if tastes is None else model.products(tastes)  # type: ignore[attr-defined]
         for weight, signal, ask in terms:
             if not isinstance(signal, Taste | ByItem):
                 total += weight * signal.all_scores(ask)
-        by_item = _sum(terms, ByItem, lambda signal, ask: signal.by_item(ask))
+        by_item = sum_of(terms, ByItem, lambda signal, ask: signal.by_item(ask))
         return total if by_item is None else total + put(by_item)
 
     def block_pair_scores(self, queries: Queries, seen: csr_array, cells: tuple) -> NDArray:
@@ -233,13 +199,13 @@ class MixScorer(VisitScorer):
         terms = self.terms(self.ask(everyone, self.train), self.weights)
         if (
             not isinstance(self.model, DotScorer)
-            or (users := _sum(terms, Taste, Taste.vectors)) is None
+            or (users := sum_of(terms, Taste, Taste.vectors)) is None
         ):
             return None
         left_out = (
             name for name in self.weights if not isinstance(self.signals[name], Taste | ByItem)
         )
-        items = np.column_stack([self.model.items, self._by_item[0]])
+        items = np.column_stack([self.model.items, self._candidates.by_item])
         return Vectors(
             np.pad(users, ((0, 0), (0, 1)), constant_values=1),
             items,
@@ -247,48 +213,7 @@ class MixScorer(VisitScorer):
         )
 
     @cached_property
-    def _scores_every_item(self) -> bool:
-        return any(type(each).nominees is Signal.nominees for each in self.signals.values())
-
-    @cached_property
-    def _offsets(self) -> Callable[[float], NDArray]:
-        by_item = self._by_item[0]
-        return lru_cache(64)(lambda weight: by_item / np.float32(weight))
-
-    @cached_property
-    def _by_item(self) -> tuple[NDArray, NDArray]:
-        """The sum of the signals that are the same for all users, and the items in its order."""
-        terms = self.terms(self.ask(Queries(np.zeros(1, int)), self.train[:1]), self.weights)
-        total = _sum(terms, ByItem, lambda signal, ask: signal.by_item(ask))
-        values = (
-            np.zeros(self.train.shape[1], np.float32)
-            if total is None
-            else total[0].astype(np.float32)
-        )
-        return values, best_first(values)
-
-    @cached_property
-    def _index(self) -> Index:
-        """Other signals nominate too, so it need not find quite all of the vectors' best."""
+    def _candidates(self) -> Candidates:
         rows = sample_of(self.train.shape[0])
-        ask = self.ask(Queries(rows), self.train[rows])
-        terms = self.terms(ask, self.weights | {"model": self.weights["model"] or 1e-3})
-        tastes = _sum(terms, Taste, Taste.vectors)
-        return Index(self.model.items, lambda: (tastes, ask.seen), self._by_item[0], 0.9)  # type: ignore[attr-defined]
-
-
-def signal_values(terms: list[Term], items: NDArray) -> NDArray:
-    """Each term's signal for each user's candidates, as (terms, users, candidates)."""
-    users, items = np.arange(len(items))[:, None], items.clip(0)
-    values = np.empty((len(terms), *items.shape), np.float32)
-    for row, (_, signal, ask) in zip(values, terms, strict=True):
-        row[:] = signal.scores(ask, users, items)
-    return values
-
-
-def _sum(terms: list[Term], form: type, value: Callable[[Any, Ask], Any]) -> Any:
-    """The weighted sum of a value of the terms of one form, or None if there are none."""
-    parts = [
-        np.float32(w) * value(signal, ask) for w, signal, ask in terms if isinstance(signal, form)
-    ]
-    return sum(parts[1:], parts[0]) if parts else None
+        terms = self.terms(self.ask(Queries(rows), self.train[rows]), self.weights)
+        return Candidates(terms, partial(self._total, self.weights, terms))

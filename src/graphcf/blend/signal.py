@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 
 from graphcf.data.log import GOAL
 from graphcf.data.split import Split
-from graphcf.kernels.dense import dots_at
 from graphcf.kernels.ranking import top_by_score
 from graphcf.kernels.tables import cells_at
 from graphcf.scoring.arrays import Array, Arrays
@@ -84,7 +83,7 @@ class Ask:
         """Each user's items, halving every so many places back from their last."""
         owned = self.owned(None)
         places = self.once("places", lambda: from_the_least(owned.items, owned.places()))
-        return self.once(half_life, lambda: owned.valued(0.5 ** (places / half_life)))
+        return self.once(half_life, lambda: owned.valued(halved(places, half_life)))
 
     @cached_property
     def histories(self) -> csr_array:
@@ -176,9 +175,6 @@ class ByItem(Signal):
         values = self.by_item(ask)
         return values[0].take(items) if len(values) == 1 else values[users, items]
 
-    def nominees(self, ask: Ask, count: int, bias: NDArray | None) -> None:
-        """The blend nominates for the sum of all such signals."""
-
     def all_scores(self, ask: Ask) -> Array:
         return ask.past.arrays.put(self.by_item(ask))
 
@@ -209,9 +205,6 @@ class ByOwnItem(Signal):
     def scores(self, ask: Ask, users: NDArray, items: NDArray) -> NDArray:
         return cells_at(self.cells(ask), per_user(users, items))
 
-    def nominees(self, ask: Ask, count: int, bias: NDArray | None) -> None:
-        """The blend nominates for the sum of all such signals."""
-
     def all_scores(self, ask: Ask) -> Array:
         return ask.past.arrays.put(self.cells(ask).toarray())
 
@@ -232,16 +225,10 @@ class Taste(Signal):
 
         return ask.once(self, scaled)
 
-    def nominees(self, ask: Ask, count: int, bias: NDArray | None) -> None:
-        """The blend nominates for the sum of all such signals."""
 
-    def scores(self, ask: Ask, users: NDArray, items: NDArray) -> NDArray:
-        model: Any = ask.model
-        return dots_at(self.vectors(ask), model.items, per_user(users, items))
-
-    def all_scores(self, ask: Ask) -> Array:
-        model: Any = ask.model
-        return model.products(self.vectors(ask))
+def halved(ages: NDArray, half_life: float) -> NDArray:
+    """0.5^(ages / half_life). NumPy has vector code for `exp`, and not for powers."""
+    return np.exp(ages * np.float32(-np.log(2) / half_life))
 
 
 def root(squares: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, Lesson, Signal, Taste, from_the_least
+from graphcf.blend.signal import Ask, Lesson, Signal, Taste, from_the_least, halved
 from graphcf.blend.whole import Member
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Scorer
@@ -41,7 +41,7 @@ class RecentItems(Taste):
 
     def taste(self, ask: Ask, model: DotScorer) -> NDArray:
         owned = ask.owned(None)
-        fading = 0.5 ** (from_the_least(owned.items, owned.age) / self.half_life)
+        fading = halved(from_the_least(owned.items, owned.age), self.half_life)
         return owned.valued(fading) @ model.unit_items
 
 

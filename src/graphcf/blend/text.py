@@ -74,7 +74,7 @@ class Topics(Signal):
 
     def scores(self, ask: Ask, users: NDArray, items: NDArray) -> NDArray:
         own = ask.latest(self.half_life) if self.half_life else ask.histories
-        return dots_at(unit_rows(own @ self.topics), self.topics, per_user(users, items))
+        return dots_at(unit_rows(own @ self.topics)[None], self.topics, per_user(users, items))[0]
 
     def nominees(self, ask: Ask, count: int, bias: NDArray | None) -> None:
         """The links nominate."""

@@ -28,6 +28,7 @@ def for_hydra(arguments: Sequence[str], sweep: bool = False) -> list[str]:
     """Quote paths and column names, which Hydra's grammar would refuse, expand or make numbers."""
     result = []
     for argument in arguments:
+        argument = "~tuned" if argument == "tuned=null" else argument
         key, _, value = argument.partition("=")
         if key in _FOLDERS | _FILES | _COLUMNS and not _is_hydras_own(key, value):
             values = value.split(",") if sweep and key not in _FOLDERS else [value]
@@ -118,6 +119,13 @@ def explained() -> Iterator[None]:
             known = list(_keys(OmegaConf.to_container(node._get_root())))
             raise _unknown(key[1], known) from error
         raise UserError(str(error)) from error
+    except ValueError as error:
+        if not str(error).startswith("Config group override must be"):
+            raise
+        raise UserError(
+            "A group such as model, data or experiment takes a config's name, and no number or "
+            "null. To leave one out, write a tilde before it: '~experiment'."
+        ) from error
 
 
 def _keys(tree: Any, prefix: str = "") -> Iterator[str]:

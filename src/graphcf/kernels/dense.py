@@ -207,13 +207,19 @@ def across(x: NDArray, units: NDArray, scales: NDArray, out: NDArray) -> None:
 
 @kernel(nogil=True)
 def dots_at(users: NDArray, items: NDArray, columns: NDArray) -> NDArray:
-    """`(users @ items.T)` at each user's own `columns`, which are (users, n)."""
-    out, last = np.empty(columns.shape, np.float32), columns.shape[1] - 1
-    for row in range(len(users)):
-        for place in range(columns.shape[1]):
-            total = splat(0.0)
-            for start in range(0, users.shape[1], LANES):
-                prefetch(items, columns[row, min(place + 8, last)], start)
-                total = total + load(users, row, start) * load(items, columns[row, place], start)
-            out[row, place] = add_up(total)
+    """`users @ items.T` at each user's own `columns`.
+
+    `users` is (m, users, d), `columns` is (users, n), and the result is (m, users, n).
+    """
+    out, last = np.empty((len(users), *columns.shape), np.float32), columns.shape[1] - 1
+    for row in range(len(columns)):
+        for turn in range(len(users)):
+            vectors = users[turn]
+            for place in range(columns.shape[1]):
+                total, item = splat(0.0), columns[row, place]
+                for start in range(0, items.shape[1], LANES):
+                    if turn == 0:
+                        prefetch(items, columns[row, min(place + 8, last)], start)
+                    total = total + load(vectors, row, start) * load(items, item, start)
+                out[turn, row, place] = add_up(total)
     return out

@@ -85,9 +85,11 @@ def union(lists: list[NDArray]) -> NDArray[np.int32]:
 
 def top_of_shortlists(items: NDArray, scores: NDArray, k: int) -> Ranking:
     """Rank each row's own `items`, which rise along the row. An item of -1 is none."""
-    none = csr_array(scores.shape, dtype=bool)
-    places, scores = top_by_score(np.where(items < 0, -np.inf, scores), none, k)
-    return Ranking(np.where(places < 0, -1, np.take_along_axis(items, places, axis=1)), scores)
+    ranking = Ranking.empty(len(items), k)
+    _rank_shortlists(
+        items.astype(np.int32, copy=False), scores.astype(np.float32, copy=False), *ranking
+    )
+    return ranking
 
 
 def top_of_cells(cells: csr_array, scores: NDArray, k: int) -> Ranking:
@@ -166,6 +168,14 @@ def insert(best: NDArray, scores: NDArray, user: int, item: int, score: float) -
         best[user, place], scores[user, place] = best[user, place - 1], scores[user, place - 1]
         place -= 1
     best[user, place], scores[user, place] = item, score
+
+
+@kernel(nogil=True, _nrt=False)
+def _rank_shortlists(items: NDArray, found: NDArray, best: NDArray, scores: NDArray) -> None:
+    for user in range(len(items)):
+        for place in range(items.shape[1]):
+            if items[user, place] >= 0 and found[user, place] > scores[user, -1]:
+                insert(best, scores, user, items[user, place], found[user, place])
 
 
 # Without reference counting, which would cost more than the insertion.

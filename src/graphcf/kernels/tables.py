@@ -14,9 +14,10 @@ from graphcf.kernels.compiling import kernel
 from graphcf.kernels.ranking import Ranking, bars
 from graphcf.kernels.threads import in_blocks
 
-_TINY = np.float32(1e-30)
+_TINY, _HUGE = np.float32(1e-30), np.float32(1e6)
 _NO_FADE = np.ones(1, np.float32)
 _BITS_OF_ONE, _LOG_PER_BIT = np.int32(127 << 23), np.float32(np.log(2) / 2**23)
+_BINS, _BINS_PER_UNIT = 512, np.float32(24)
 _local = threading.local()
 
 
@@ -51,7 +52,7 @@ def top_of_product(
 
     def fill(block: slice) -> None:
         outputs = ranking.items[block], ranking.scores[block]
-        _top(rows, right, block.start, *masks, barred, *_scratch(right.width), *outputs)
+        _top(rows, right, block.start, *masks, barred, _scratch(right.width), *outputs)
 
     in_blocks(fill, left.shape[0], 512)
     return ranking
@@ -60,22 +61,37 @@ def top_of_product(
 def product_at(left: csr_array, right: Rows, columns: NDArray) -> tuple[NDArray, NDArray]:
     """The cells at `columns` (rows, n), and each whole row's sum of squares."""
     cells, squares = np.empty(columns.shape, np.float32), np.empty(len(columns), np.float32)
-    _at(Rows.of(left), right, columns, *_scratch(right.width), cells, squares)
+    _at(Rows.of(left), right, columns, *_scratch(right.width)[:2], cells, squares)
     return cells, squares
 
 
 def cells_at(matrix: csr_array, columns: NDArray) -> NDArray:
     """Each row's cells at its own `columns`."""
     cells = np.empty(columns.shape, np.float32)
-    _cells_at(Rows.of(matrix), columns, _scratch(matrix.shape[1])[0], cells)
+    _cells_at(Rows.of(matrix), columns, _scratch(matrix.shape[1]).sums, cells)
     return cells
 
 
-def _scratch(width: int) -> tuple[NDArray, NDArray]:
-    """This thread's row of zeros, which each kernel leaves as it found it, and a list of cells."""
-    if len(getattr(_local, "sums", ())) < width:
-        _local.sums, _local.touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
-    return _local.sums, _local.touched
+class _Scratch(NamedTuple):
+    """One thread's work space. Each kernel leaves `sums` as it found it: all zero."""
+
+    sums: NDArray[np.float32]
+    touched: NDArray[np.int32]  # the cells of `sums` that are in use
+    scores: NDArray[np.float32]  # of those cells
+    bins: NDArray[np.int32]  # of those scores
+    sizes: NDArray[np.int32]  # of the bins
+
+
+def _scratch(width: int) -> _Scratch:
+    if not hasattr(_local, "scratch") or len(_local.scratch.sums) < width:
+        _local.scratch = _Scratch(
+            np.zeros(width, np.float32),
+            np.empty(width + 1, np.int32),
+            np.empty(width + 1, np.float32),
+            np.empty(width + 1, np.int32),
+            np.empty(_BINS, np.int32),
+        )
+    return _local.scratch
 
 
 @kernel(inline="always")
@@ -95,17 +111,53 @@ def _add_up(left: Rows, right: Rows, row: int, sums: NDArray, touched: NDArray) 
 
 
 @kernel(inline="always")
-def _replace_least(items: NDArray, scores: NDArray, row: int, item: int, score: float) -> None:
-    """A row is a heap, with its least score first."""
-    place, size = 0, scores.shape[1]
+def _rough_log(x: np.float32) -> np.float32:
+    """A float's bits rise with it, and are nearly linear in its logarithm."""
+    return np.float32(np.float32(x).view(np.int32) - _BITS_OF_ONE) * _LOG_PER_BIT
+
+
+@kernel(inline="always")
+def _replace_least(items: NDArray, scores: NDArray, size: int, item: int, score: float) -> None:
+    """The first `size` places are a heap, with the least score first."""
+    place = 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += child + 1 < size and scores[row, child + 1] < scores[row, child]
-        if scores[row, child] >= score:
+        child += child + 1 < size and scores[child + 1] < scores[child]
+        if scores[child] >= score:
             break
-        items[row, place], scores[row, place] = items[row, child], scores[row, child]
+        items[place], scores[place] = items[child], scores[child]
         place = child
-    items[row, place], scores[row, place] = item, score
+    items[place], scores[place] = item, score
+
+
+@kernel(_nrt=False)
+def _select(space: _Scratch, count: int, by_log: bool, items: NDArray, scores: NDArray) -> None:
+    """Take the best of the first `count` scores, in no order.
+
+    A histogram finds the bin that the last place falls in. Only that bin's scores need a heap.
+    """
+    _, touched, found, bins, sizes = space
+    sizes[:], highest = 0, np.int32(-(2**31))
+    for index in range(count):
+        level = _rough_log(found[index]) if by_log else found[index]
+        bins[index] = np.int32(max(min(level, _HUGE), -_HUGE) * _BINS_PER_UNIT)
+        highest = max(highest, bins[index])
+    for index in range(count):
+        sizes[np.uint32(min(highest - bins[index], _BINS - 1))] += 1
+    depth, room, kept = 0, min(count, len(items)), 0
+    while sizes[depth] < room:
+        room, depth = room - sizes[depth], depth + 1
+    for index in range(count):  # Without a branch, which would often be mispredicted.
+        below = min(highest - bins[index], _BINS - 1)
+        bins[np.uint64(kept)] = 2 * index + (below == depth)
+        kept += below <= depth
+    place = room
+    for code in bins[:kept]:
+        item, score = touched[code >> 1], found[code >> 1]
+        if not code & 1:
+            items[place], scores[place], place = item, score, place + 1
+        elif score > scores[0]:
+            _replace_least(items, scores, room, item, score)
 
 
 @kernel(nogil=True, _nrt=False)
@@ -116,11 +168,11 @@ def _top(
     starts: NDArray,
     seen: NDArray,
     bias: NDArray,
-    sums: NDArray,
-    touched: NDArray,
+    space: _Scratch,
     items: NDArray,
     scores: NDArray,
 ) -> None:
+    sums, touched, found = space[:3]
     for row in range(len(items)):
         count, squares = _add_up(left, right, first + row, sums, touched), _TINY
         for index in range(count if len(bias) else 0):
@@ -128,15 +180,16 @@ def _top(
         scale = np.float32(2 * np.sqrt(right.width / squares))
         for entry in range(starts[first + row], starts[first + row + 1]):
             sums[seen[entry]] = 0
+        kept = 0
         for index in range(count):
             item = np.uint32(touched[index])
             score, sums[item] = sums[item], 0
             is_open = score > 0
-            if len(bias):  # log(1 + 2x) is near asinh(x), and a float's bits are near its log.
-                bits = np.float32(np.float32(1) + scale * score).view(np.int32)
-                score = np.float32(bits - _BITS_OF_ONE) * _LOG_PER_BIT + bias[item]
-            if is_open and score > scores[row, 0]:
-                _replace_least(items, scores, row, item, score)
+            if len(bias):  # log(1 + 2x) is near asinh(x).
+                score = _rough_log(np.float32(1) + scale * score) + bias[item]
+            touched[np.uint64(kept)], found[np.uint64(kept)] = item, score
+            kept += is_open & (score > -np.inf)
+        _select(space, kept, len(bias) == 0, items[row], scores[row])
 
 
 @kernel(nogil=True, _nrt=False)

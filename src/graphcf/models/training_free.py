@@ -8,6 +8,7 @@ from pydantic import Field
 
 from graphcf import ops
 from graphcf.errors import UserError
+from graphcf.kernels.threads import in_blocks
 from graphcf.models.base import Ranker
 from graphcf.scoring.dots import most_popular
 from graphcf.scoring.filters import FilterScorer
@@ -71,8 +72,7 @@ class EASE(TrainingFree):
         train = self.graph.train_matrix
         by_user, count = train.astype(np.float32), train.shape[1]
         by_item, matrix = by_user.T.tocsr(), np.empty((count, count), np.float32)
-        for rows in (slice(first, first + _BLOCK) for first in range(0, count, _BLOCK)):
-            (by_item[rows] @ by_user).toarray(out=matrix[rows])
+        in_blocks(lambda rows: (by_item[rows] @ by_user).toarray(out=matrix[rows]), count, _BLOCK)
         matrix.flat[:: count + 1] += self.ridge or 50 * (train.nnz / count) ** 0.5
         if (inverse := ops.arrays_on(self.device).inverse(matrix)) is None:
             raise UserError("EASE's matrix cannot be inverted. Raise model.ridge.")

@@ -13,10 +13,13 @@ from graphcf.kernels.ranking import Ranking
 from graphcf.kernels.threads import in_blocks
 
 Sample = Callable[[], tuple[NDArray, csr_array]]  # typical queries, and what each has seen
+# From the sample's exact lists to the share of a user's final list that depends on each place.
+Worth = Callable[[NDArray], NDArray]
 
 FEWEST_ITEMS = 60_000  # Below this, exact ranking is as fast.
 SAMPLE = 512
-_ITEMS_TO_LEARN_FROM, _ROUNDS = 40, 6  # for each cluster
+_MOST_MISSED = 0.25  # of the exact places, however little they matter
+_ITEMS_TO_LEARN_FROM, _ROUNDS = 40, 5  # for each cluster
 _USER_BLOCK, _SPREAD, _MOST_KEPT = 2048, 2.0, 32
 
 
@@ -24,7 +27,8 @@ class Index:
     """Scores are `query . item + offset`. A query visits the clusters that promise it the most.
 
     It visits as many items as a sample of queries needed to find a share `agreement` of their
-    exact lists. Barred items do not count, so a narrow `allow` widens the search by itself.
+    exact lists. Where those lists are only candidates, `worth` says which of them matter. Barred
+    items do not count, so a narrow `allow` widens the search by itself.
     """
 
     def __init__(
@@ -33,14 +37,16 @@ class Index:
         sample: Sample,
         offsets: NDArray | None = None,
         agreement: float = 0.996,
+        worth: Worth | None = None,
     ) -> None:
         self.items, self.sample = np.require(items, np.float32, ["C", "W"]), sample
         self.offsets = np.zeros(len(items), np.float32) if offsets is None else offsets
-        self.agreement, self._budgets = agreement, dict[int, tuple[float, float]]()
+        self.agreement, self.worth = agreement, worth
+        self._budgets: dict[int, tuple[float, float]] = {}
         self._kept: dict[int, tuple[NDArray, NDArray, NDArray]] = {}
 
     def top(self, queries: NDArray, seen: csr_array, k: int, bias: NDArray | None) -> Ranking:
-        if len(self.items) < FEWEST_ITEMS:
+        if not self._pays:
             return self._exact(queries, seen, k, bias)
         budget, usual_seen = self._budget(k)
         # The best items of a long history are mostly seen, so its list lies deeper.
@@ -52,6 +58,16 @@ class Index:
                 queries[short], seen[short], k, bias, everything
             )
         return found
+
+    def prepare(self, k: int) -> None:
+        """Build it now and on all cores, and not in each thread that then asks."""
+        if self._pays:
+            self._budget(k)
+
+    @property
+    def _pays(self) -> bool:
+        """A search for candidates is narrower, and so pays sooner."""
+        return len(self.items) >= (FEWEST_ITEMS // 3 if self.worth else FEWEST_ITEMS)
 
     def _exact(self, queries: NDArray, seen: csr_array, k: int, bias: NDArray | None) -> Ranking:
         offsets = self.offsets if bias is None else self.offsets + bias
@@ -101,8 +117,14 @@ class Index:
             visited = np.empty(order.shape, np.int64)
             np.put_along_axis(visited, order, sizes[order].cumsum(axis=1), axis=1)
             needed = np.take_along_axis(visited, self._clusters[exact], axis=1)[exact >= 0]
+            worth = self.worth(exact) if self.worth else np.full(exact.shape, 1 / k)
+            deepest = np.argsort(-needed)
+            lost = worth[exact >= 0][deepest].cumsum() / len(queries)
+            given_up = min(
+                np.searchsorted(lost, 1 - self.agreement), int(_MOST_MISSED * len(needed))
+            )
             usual_seen = float(np.quantile(np.diff(seen.indptr), 0.75))
-            self._budgets[k] = float(np.quantile(needed, self.agreement)), usual_seen
+            self._budgets[k] = float(needed[deepest[given_up]]), usual_seen
         return self._budgets[k]
 
     def _promise(self, queries: NDArray) -> NDArray:
