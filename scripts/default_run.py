@@ -34,8 +34,9 @@ def main():
     parser.add_argument("als", help="a Python that has implicit")
     parser.add_argument("multiples", nargs="+")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a folder for the first run of each size")
     options, graphcf = parser.parse_args(), [sys.executable, "-m", "graphcf"]
-    print("| Size | ALS, s | GB | `train`, s | GB | Time ratio | Memory ratio | Lists, s |")
+    print("| Size | ALS, s | GB | `train`, s | GB | Time ratio | Memory ratio | Lists | Similar |")
     for multiple in options.multiples:
         with tempfile.TemporaryDirectory() as folder:
             generate = [sys.executable, Path(__file__).resolve().with_name("graphs.py"), "log.csv"]
@@ -45,8 +46,13 @@ def main():
                 als = measured([Path(options.als).absolute(), "-c", ALS], folder)
                 train = ["train", "data=file", "data.path=log.csv", f"hydra.run.dir=run{run}"]
                 ours = measured([*graphcf, *train], folder)
-                lists = measured([*graphcf, "recommend", f"run{run}", "--out", "a.csv"], folder)
-                rounds.append((*als, *ours, ours[0] / als[0], ours[1] / als[1], lists[0]))
+                lists = [
+                    measured([*graphcf, command, f"run{run}", "--out", "a.csv"], folder)[0]
+                    for command in ("recommend", "similar")
+                ]
+                rounds.append((*als, *ours, ours[0] / als[0], ours[1] / als[1], *lists))
+            if options.keep:
+                Path(folder, "run0").move(options.keep / f"run-{multiple}")
         print(
             f"| {multiple} x Yelp |",
             *(f"{spread(each)} |" for each in zip(*rounds, strict=True)),

@@ -59,19 +59,29 @@ class Triples:
         # A generator draws at the first step, after the epoch is seeded, even if opened earlier.
         device, at_once = self.graph.device, max(_MOST_AT_ONCE // self.size, 1)
         device = torch.device("cpu") if device.type == "mps" else device  # It has no float64.
-        start, turns = torch.rand((), device=device).double(), torch.tensor(0)
+        start, turns = torch.rand((), device=device).double(), torch.tensor(0).expand(self.size, 1)
         if at_once < self.steps:
-            turns = torch.randint(self.steps, (self.size, 1), device=device)
-        stretches = self.steps * torch.arange(self.size, device=device)[:, None] + 1
+            turns = torch.randint(self.steps, (self.size, 1), device=device).int()
         for steps in torch.arange(self.steps, device=device).split(at_once):
-            rows = self._triples(
-                (stretches + (turns + steps) % self.steps).flatten().double() - start
-            )
-            for step in rows.view(len(steps), self.size, 4).mT.contiguous():
+            for step in self._shuffled(steps, turns.to(device), start):
                 yield Batch(step, self.ranks, self.shared)
 
+    def _shuffled(self, steps: Tensor, turns: Tensor, start: Tensor) -> Tensor:
+        """These steps' triples, as (steps, 4, size). A large step is drawn in parts."""
+        parts = []
+        for first in range(0, self.size, _MOST_AT_ONCE):
+            some = turns[first : first + _MOST_AT_ONCE]
+            stretches = self.steps * torch.arange(first, first + len(some), device=steps.device)
+            points = stretches[:, None] + 1 + (some + steps) % self.steps
+            parts.append(self._triples(points.flatten().double() - start))
+        rows = torch.cat(parts)
+        parts.clear()
+        order = torch.randperm(len(rows), device=rows.device, dtype=torch.int32)
+        rows = rows.index_select(0, order)
+        return rows.view(len(steps), self.size, 4).mT.contiguous()
+
     def _triples(self, points: Tensor) -> Tensor:
-        """A shuffled row of user, positive, negative and edge for each point on the line."""
+        """A row of user, positive, negative and edge for each point on the line."""
         graph = self.graph
         bounds = self.bounds = self.bounds.to(points.device)
         users = torch.searchsorted(bounds[1:], points, out_int32=True)
@@ -88,9 +98,7 @@ class Triples:
         # The kernels check no bounds.
         if self.negatives != graph.negatives and not _are_items(negatives, graph):
             raise UserError("draw_negatives must return item nodes: from graph.users up.")
-        rows = torch.stack([users, graph.right.index_select(0, edges), negatives, edges], dim=1)
-        order = torch.randperm(len(rows), device=graph.device, dtype=torch.int32)
-        return rows.index_select(0, order)
+        return torch.stack([users, graph.right.index_select(0, edges), negatives, edges], dim=1)
 
 
 def _are_items(nodes: Tensor, graph: Graph) -> bool:
