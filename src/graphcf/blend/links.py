@@ -11,7 +11,7 @@ from graphcf.data.log import GOAL
 from graphcf.kernels.asinh import scaled_asinh
 from graphcf.kernels.tables import Rows, product_at, top_of_product
 from graphcf.scoring.neighbours import co_occurrences
-from graphcf.scoring.rows import row_numbers
+from graphcf.scoring.rows import as_rows, row_numbers
 from graphcf.scoring.scorers import Scorer
 from graphcf.settings import Count, Positive, Unit
 
@@ -112,9 +112,8 @@ class Together(Signal):
         if not groups:
             return None
         baskets, weights = zip(*groups, strict=True)
-        table = co_occurrences(
-            vstack(baskets, "csr"), self.size, (0.5, 0.3), np.concatenate(weights)
-        )
+        every = vstack(baskets, "csr") if len(baskets) > 1 else baskets[0]
+        table = co_occurrences(every, self.size, (0.5, 0.3), np.concatenate(weights))
         return BasketLinks(half_life=None, table=table) if table.nnz else None
 
     def _of_users(self, lesson: Lesson) -> tuple[csr_array, NDArray]:
@@ -123,11 +122,11 @@ class Together(Signal):
         rows = slice(None) if visits.kinds is None else visits.kinds == GOAL
         edges, ages = visits.edges[rows], visits.ages[rows]
         # Ages are never negative, so their bits sort as they do.
-        keys = row_numbers(train)[edges].astype(np.int64) << 32 | ages.view(np.int32)
-        order = np.argsort(keys)
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
-        cells = np.ones(len(order), bool), train.indices[edges[order]], starts
-        users, ages = keys[order[starts[:-1]]] >> 32, ages[order[starts[:-1]]]
-        weights = np.minimum(_MOST_BASKETS / np.bincount(users)[users], 1)
-        baskets = csr_array(cells, (len(users), train.shape[1]))
-        return baskets, weights * halved(ages, self.half_life)
+        users = row_numbers(train)[edges]
+        order = np.argsort(users.astype(np.int64) << 32 | ages.view(np.int32))
+        users, ages, items = users[order], ages[order], train.indices[edges[order]]
+        is_first = np.append(True, (users[1:] != users[:-1]) | (ages[1:] != ages[:-1]))
+        starts, users = np.append(np.flatnonzero(is_first), len(items)), users[is_first]
+        baskets = as_rows(np.ones(len(items), bool), items, starts, train.shape[1])
+        shares = np.minimum(_MOST_BASKETS / np.bincount(users).clip(1), 1).astype(np.float32)
+        return baskets, shares[users] * halved(ages[is_first], self.half_life)

@@ -10,7 +10,7 @@ from graphcf.blend.links import Linked
 from graphcf.blend.signal import ItemValues, Lesson, Signal
 from graphcf.kernels.tables import Rows, in_order
 from graphcf.scoring.neighbours import strongest_links
-from graphcf.scoring.rows import row_numbers, valued
+from graphcf.scoring.rows import valued
 
 _WINDOW, _HALF_LIFE = 10, 2.0  # places
 _DAMPING = 5.0
@@ -51,7 +51,9 @@ def followers(lesson: Lesson, size: int) -> csr_array:
 
 
 def _scaled(table: csr_array, by_row: NDArray, by_column: NDArray) -> csr_array:
-    return valued(table, table.data * by_row[row_numbers(table)] * by_column[table.indices])
+    values = by_row.repeat(np.diff(table.indptr))
+    values *= table.data
+    return valued(table, np.multiply(values, by_column[table.indices], out=values))
 
 
 class Next(Linked):

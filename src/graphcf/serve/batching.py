@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numba
 import pyarrow as pa
 
+from graphcf.serve.lists import Repeats
 from graphcf.serve.live import Warm
-from graphcf.serve.recommender import Recommender, Repeats
+from graphcf.serve.recommender import Recommender
 
 Rows = list[dict[str, Any]]
 Lists = Callable[[Recommender], pa.Table]

@@ -122,6 +122,17 @@ class Offers:
         """The items that the catalogue has, or else all."""
         return np.flatnonzero(self._rows >= 0) if self.catalogue else np.arange(len(self.ids))
 
+    def name_columns(self, others: dict[str, Any], items: NDArray) -> dict[str, pa.Array]:
+        """From the catalogue, if it has names: `name` for the items, and `KEY_name` for others."""
+        if (names := self.names) is None:
+            return {}
+        columns = {f"{key}_name": names.take(rows) for key, rows in others.items()}
+        return columns | {"name": names.take(items)}
+
+    @cached_property
+    def id_texts(self) -> pa.Array:
+        return pa.array(self.ids, pa.string())
+
     @cached_property
     def names(self) -> pa.Array | None:
         catalogue = self.catalogue

@@ -1,6 +1,5 @@
 """Raw ids in, ranked tables out."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +8,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -18,22 +17,20 @@ from scipy.sparse import csr_array
 
 from graphcf.data.catalogue import Catalogue
 from graphcf.data.ids import Vocabulary, texts_of
-from graphcf.data.log import GOAL
 from graphcf.data.read import read_names
 from graphcf.data.reading import SettledReading
 from graphcf.errors import UserError, suggest
-from graphcf.kernels.ranking import Ranking, top_by_score
-from graphcf.output import as_path, atomic, write_array, write_text
+from graphcf.kernels.ranking import top_by_score
+from graphcf.output import as_path
 from graphcf.runs.folder import RunFolder
-from graphcf.scoring.dots import DotScorer
-from graphcf.scoring.newcomers import WithNewItems
 from graphcf.scoring.offering import catalogue_rows
-from graphcf.scoring.rows import rows_of, valued, with_width
+from graphcf.scoring.rows import with_width
 from graphcf.scoring.scorers import Queries, Scorer
 from graphcf.scoring.store import SavedModel
-from graphcf.scoring.visits import best_sellers
-from graphcf.serve.history import History, read_history
-from graphcf.serve.offers import Offer, Offers
+from graphcf.serve.exporting import export_vectors
+from graphcf.serve.history import read_history
+from graphcf.serve.lists import MODEL, NEW, SOURCES, Lists, Repeats, Request
+from graphcf.serve.offers import Offers
 from graphcf.serve.similar import Similar
 lazy from graphcf.serve.audience import chances
 lazy from graphcf.serve.later import evaluate_later
@@ -41,38 +38,7 @@ lazy from graphcf.serve.later import evaluate_later
 log = logging.getLogger(__name__)
 
 Ids = str | int | Iterable[str | int]
-Repeats = Literal["never", "mixed", "only"]
 _USERS_PER_TABLE = 8192
-_SOURCES = pa.array(["model", "fold-in", "popular", "new"])
-_MODEL, _FOLD_IN, _POPULAR, _NEW = range(4)
-
-
-class _Ask(NamedTuple):
-    """What one call asks of every list."""
-
-    k: int
-    offer: Offer
-    history: History | None
-    basket: History | None
-    candidates: History | None
-    repeats: Repeats
-    include_seen: bool
-    explain: bool
-
-    def ranked(
-        self, scorer: Scorer, among: csr_array | None, queries: Queries, seen: csr_array
-    ) -> Ranking:
-        width, bias = scorer.train.shape[1], self.offer.bias
-
-        def rank(rows: NDArray | None, seen: csr_array, k: int) -> Ranking:
-            some = queries if rows is None else queries.block(rows)
-            seen, own_bias = with_width(seen, width), None if bias is None else bias[:width]
-            if among is None:
-                return scorer.rank(some, seen, k, own_bias)
-            only = with_width(among if rows is None else among[rows], width)
-            return scorer.rank_among(only, some, seen, k, own_bias)
-
-        return self.offer.ranked(rank, seen, self.k)
 
 
 class Recommender:
@@ -92,6 +58,7 @@ class Recommender:
         self._users = Vocabulary(saved.user_ids)
         self._offers = Offers(saved)
         self._items, self._width = self._offers.items, len(self._offers.ids)
+        self._lists = Lists(saved, self._users, self._offers)
 
     def with_items(self, source: Any) -> Recommender:
         """The same model on today's catalogue: with its new items, and without those it lacks."""
@@ -155,7 +122,9 @@ class Recommender:
             for rows, kind in ((history, "history"), (basket, "basket"), (candidates, "candidate"))
         )
         offer = self._offers.offer(allow, block, where, most_per, self.reading["encoding"])
-        ask = _Ask(self._length(k), offer, new, in_hand, only, repeats, include_seen, explain)
+        request = Request(
+            self._length(k), offer, new, in_hand, only, repeats, include_seen, explain
+        )
         if only and not only.seen.nnz:
             log.warning("There are no candidates that the model knows, so there are no lists.")
         new_users = [user for each in (new, in_hand) if each for user in each.users.ids]
@@ -167,7 +136,7 @@ class Recommender:
             everyone = self.saved.user_ids + new_users
         names = list(dict.fromkeys(everyone))
         for first in range(0, max(len(names), 1), _USERS_PER_TABLE):
-            yield self._lists(names[first : first + _USERS_PER_TABLE], ask)
+            yield self._lists.table(names[first : first + _USERS_PER_TABLE], request)
 
     def similar(
         self,
@@ -187,25 +156,27 @@ class Recommender:
         best, scores = self._similar.ranked(rows, self._length(k), offer)
         queries, places = found = (best >= 0).nonzero()
         columns = {
-            "query": self._item_names.take(rows[queries]),
+            "query": self._offers.id_texts.take(rows[queries]),
             "rank": places + 1,
-            "item": self._item_names.take(best[found]),
+            "item": self._offers.id_texts.take(best[found]),
             "score": scores[found],
         }
         if self.saved.offering.new is not None:
-            columns["source"] = _SOURCES.take(
-                np.where(best[found] < self._trained_items, _MODEL, _NEW)
+            columns["source"] = SOURCES.take(
+                np.where(best[found] < self._trained_items, MODEL, NEW)
             )
-        columns |= self._names({"query": rows[queries]} if not _is_one(item) else {}, best[found])
+        columns |= self._offers.name_columns(
+            {"query": rows[queries]} if not _is_one(item) else {}, best[found]
+        )
         return pa.table(columns).drop_columns(["query"] * _is_one(item))
 
     def audience(self, item: str | int, k: int = 100) -> pa.Table:
         """Columns rank, user and score, for the users who are likeliest to choose an item next."""
-        (row,), barred = self._item_rows([item]), self._barred()[: self._trained_users]
+        (row,), barred = self._item_rows([item]), self._lists.barred()[: self._trained_users]
         if row < self._trained_items:
             scores = chances(self.saved.scorer, row, with_width(barred, self._trained_items))
         else:
-            scorer: Any = self._scorer
+            scorer: Any = self._lists.scorer
             scores = (
                 scorer.profiles(Queries(np.arange(self._trained_users)))
                 @ scorer.new[row - self._trained_items]
@@ -219,11 +190,15 @@ class Recommender:
 
     def evaluate(self, source: Any, ks: Sequence[int] = ()) -> dict[str, Any]:
         """Scores on rows that came after training, beside the baselines', also at more cutoffs."""
-        ask = _Ask(1, self._offers.offer(), None, None, None, "never", False, False)
+        request = Request(1, self._offers.offer())
 
         def lists(scorer: Scorer | None, queries: Queries, k: int) -> NDArray:
-            seen = self._barred()[queries.users]
-            return ask._replace(k=k).ranked(scorer or self._scorer, None, queries, seen).items
+            seen = self._lists.barred()[queries.users]
+            return (
+                request._replace(k=k)
+                .ranked(scorer or self._lists.scorer, None, queries, seen)
+                .items
+            )
 
         item_ids = max(self.saved.item_ids, self._offers.ids, key=len)
         return evaluate_later(self.saved, self._reading, item_ids, lists, source, ks)
@@ -247,22 +222,7 @@ class Recommender:
 
     def export(self, folder: str | Path) -> None:
         """Write vectors whose inner products are the scores, and their ids in row order."""
-        folder = as_path("The folder to export to", folder)
-        if (found := self.saved.scorer.vectors()) is None:
-            raise UserError(
-                f"{self.saved.name} scores from item-to-item weights and has no vectors to export. "
-                "Use recommend, or train a model such as lightgcn."
-            )
-        if found.left_out:
-            note = "These vectors leave out the blend's %s, so their lists differ from recommend's."
-            log.warning(note, ", ".join(found.left_out))
-        for name, vectors, ids in (
-            ("users", found.users, self.saved.user_ids),
-            ("items", found.items, self.saved.item_ids),
-        ):
-            with atomic(Path(folder, f"{name}.npy")) as draft:
-                write_array(draft, vectors)
-            write_text(Path(folder, f"{name}.json"), json.dumps(ids[: len(vectors)]))
+        export_vectors(self.saved, as_path("The folder to export to", folder))
 
     def display_names(self, source: Any = None) -> dict[str, str]:
         """Each item's name in the catalogue, or its commonest in a table of ids and names."""
@@ -285,77 +245,6 @@ class Recommender:
             log.warning(note, len(unknown), len(set(names)), min(unknown))
         return names
 
-    def _queries(self, names: list[str], ask: _Ask) -> tuple[Queries, csr_array, csr_array | None]:
-        """The users as the scorer takes them, what they may not get, and all that they may."""
-        rows, scorer, only = self._users.rows(names), self._scorer, ask.candidates
-        trained, added, events = np.where(rows < self._trained_users, rows, -1), None, {}
-        seen = rows_of(self._barred(ask.repeats != "never"), rows)
-        among = only and rows_of(only.seen, only.users.rows(names))
-        if new := ask.history:
-            new_rows = new.users.rows(names)
-            events = {kind: rows_of(cells, new_rows) for kind, cells in new.events.items()}
-            added, seen = rows_of(new.wanted, new_rows), seen + rows_of(new.seen, new_rows)
-            seen = seen if ask.repeats == "never" else seen > events[GOAL].astype(bool)
-        if ask.repeats == "only":
-            own = rows_of(self._wanted, rows)
-            own = own + events[GOAL].astype(bool) if events else own
-            among = own if among is None else own.multiply(among)
-        if (rows != trained).any():
-            # Users who were held out or filtered away entirely still have a history to fold in.
-            stored = rows_of(self._wanted, np.where(trained < 0, rows, -1))
-            added = stored if added is None else added + stored
-            events |= {GOAL: events[GOAL] + stored} if events else {}
-        seen = csr_array(seen.shape, dtype=bool) if ask.include_seen else seen
-        basket = ask.basket and rows_of(ask.basket.wanted, ask.basket.users.rows(names))
-        seen = seen if basket is None else seen + basket
-        if basket is not None and not scorer.takes_baskets():
-            added, basket, events = basket if added is None else added + basket, None, {}
-        added = None if added is None else added > rows_of(scorer.train, trained)
-        return (
-            Queries(trained, added, None, events or None, basket, ask.repeats != "never"),
-            seen,
-            among,
-        )
-
-    def _lists(self, names: list[str], ask: _Ask) -> pa.Table:
-        queries, seen, among = self._queries(names, ask)
-        sources = np.where(queries.users >= 0, _MODEL, _POPULAR)
-        for news in (each for each in (queries.added, queries.basket) if each is not None):
-            sources[np.diff(news.indptr) > 0] = _FOLD_IN
-        items, scores = ask.ranked(self._scorer, among, queries, seen)
-        if (cold := np.flatnonzero(sources == _POPULAR)).size:
-            anyone, among = Queries(np.zeros_like(cold)), None if among is None else among[cold]
-            items[cold], scores[cold] = ask.ranked(self._popular, among, anyone, seen[cold])
-        users, places = (items >= 0).nonzero()
-        found = scores[users, places]
-        # A model with vectors has a view of every item, whatever its score.
-        is_guess = (found == 0) & (not isinstance(self.saved.scorer, DotScorer))
-        listed = items[users, places]
-        sources = np.where(
-            listed >= self._trained_items, _NEW, np.where(is_guess, _POPULAR, sources[users])
-        )
-        columns = {
-            "user": pa.array(names, pa.string()).take(users),
-            "rank": places + 1,
-            "item": self._item_names.take(listed),
-            "score": found,
-            "source": _SOURCES.take(sources),
-        }
-        others = {}
-        if ask.explain:
-            reasons = np.where(is_guess, -1, self._reasons(queries, items, ask)[users, places])
-            others["because"] = pa.array(reasons, mask=reasons < 0)
-            columns["because"] = self._item_names.take(others["because"])
-        return pa.table(columns | self._names(others, listed))
-
-    def _names(self, others: dict[str, Any], items: NDArray) -> dict[str, pa.Array]:
-        """Columns of names from the catalogue, if it has any."""
-        if (names := self._offers.names) is None:
-            return {}
-        return {f"{key}_name": names.take(rows) for key, rows in others.items()} | {
-            "name": names.take(items)
-        }
-
     def _length(self, k: int, most: int | None = None) -> int:
         if k < 1:
             raise UserError(f"k is {k}, but should be at least 1.")
@@ -368,64 +257,13 @@ class Recommender:
             raise UserError(f"The model was not trained on an item '{text}'.{hint}")
         return rows
 
-    def _reasons(self, queries: Queries, lists: NDArray, ask: _Ask) -> NDArray:
-        """For each listed item, the user's own that adds most to its score, or -1."""
-        histories = self._scorer.histories(queries)
-        if (basket := queries.basket) is not None:  # Then the list is about the basket.
-            histories = histories.multiply(np.diff(basket.indptr)[:, None] == 0).tocsr() + basket
-        # A page must not name an item that the rules keep off it.
-        histories = valued(histories, ask.offer.may_name(histories.indices)) > 0
-        reasons = self._scorer.strongest(histories, lists)
-        users, places = (reasons >= 0).nonzero()
-        if len(users):
-            is_repeat = histories[users, lists[users, places]] > 0
-            repeats = users[is_repeat], places[is_repeat]
-            reasons[repeats] = lists[repeats]
-        return reasons
-
     @property
     def _reading(self) -> SettledReading:
         return SettledReading.unchecked(self.reading)
 
-    def _barred(self, repeats: bool | None = None) -> csr_array:
-        """What each user is not offered. With repeats, that is what they disliked or returned."""
-        repeats = self.saved.reading.rebuys if repeats is None else repeats
-        return self._unwanted if repeats else self._history
-
-    @cached_property
-    def _history(self) -> csr_array:
-        return with_width(self.saved.history, self._width)
-
-    @cached_property
-    def _unwanted(self) -> csr_array:
-        return self._history > self._wanted
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        scorer = self.saved.scorer.served()
-        content = self.saved.offering.content
-        new = self.saved.offering.new
-        return (
-            scorer
-            if content is None or new is None or not len(new)
-            else WithNewItems.around(scorer, content, new)
-        )
-
     @cached_property
     def _similar(self) -> Similar:
-        return Similar(self._scorer, self.saved.scorer)
-
-    @cached_property
-    def _wanted(self) -> csr_array:
-        return with_width(self.saved.wanted, self._width)
-
-    @cached_property
-    def _item_names(self) -> pa.Array:
-        return pa.array(self._offers.ids, pa.string())
-
-    @cached_property
-    def _popular(self) -> Scorer:
-        return best_sellers(self.saved.scorer)
+        return Similar(self._lists.scorer, self.saved.scorer)
 
 
 def _is_one(item: Ids | None) -> bool:

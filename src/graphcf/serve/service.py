@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError
 
 from graphcf.errors import UserError, missing_extra
 from graphcf.serve.batching import MOST_SMALL_ROWS, Batches, Rows, rows_from
+from graphcf.serve.lists import Repeats
 from graphcf.serve.live import LiveModel, Warm
 from graphcf.serve.offers import rules_from_texts
-from graphcf.serve.recommender import Recommender, Repeats
+from graphcf.serve.recommender import Recommender
 
 try:
     from fastapi import FastAPI, HTTPException, Query, Request

@@ -26,6 +26,7 @@ _CGROUP_FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
+_MOST_REUSED_BYTES = 2**26
 _caller_has_frozen = False
 
 
@@ -94,9 +95,12 @@ def _glibc() -> ctypes.CDLL | None:
 
 
 @contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Let each step reuse the last one's buffers. glibc would hand them back to be zeroed anew."""
-    if (libc := _glibc()) is None:
+def reusing_memory(table_bytes: int) -> Iterator[None]:
+    """Let each step reuse the last one's buffers. glibc would hand them back to be zeroed anew.
+
+    The gaps between such buffers grow to ten tables, which is too much if those are large.
+    """
+    if (libc := _glibc()) is None or table_bytes > _MOST_REUSED_BYTES:
         yield
         return
     libc.mallopt(_M_MMAP_MAX, 0)

@@ -118,7 +118,8 @@ class Recipe(Configurable):
     ) -> Fitted:
         guards = _KeepSigterm(), hardware.SameGpus(), memory.ReturnFreed()
         callbacks = [*guards, best, curves, *callbacks, Checkpoints(checkpoint, curves)]
-        with _quiet_lightning(), memory.reusing_memory(), hardware.without_idle_gpus(self.trainer):
+        reusing = memory.reusing_memory(4 * sum(data.fold.train.shape) * model.encoder.width)
+        with _quiet_lightning(), reusing, hardware.without_idle_gpus(self.trainer):
             trainer = self._trainer(model, data, callbacks, curves, checkpoint.parent)
             try:
                 trainer.fit(model, data, ckpt_path=checkpoint if is_resumable(checkpoint) else None)
