@@ -67,7 +67,7 @@ members: # the blend's signals, by name; null leaves one out
   bought_lately: {_target_: graphcf.blend.BoughtLately, half_life: 3.0}
   most_filter_work: 0 # users x pairs x order, up to which the whole-graph filter is used
   most_ease_items: 5000
-  shortlist: 100 # candidates from the vectors, and a quarter of that from each other source
+  shortlist: 100 # candidates from the vectors; the other sources scale with it
   net: true # correct the sum by a small net, if it wins on held-out users
   later_share: 0.15 # of the epochs, for a fit that goes on from an earlier one; null: all, anew
   most_spans: 8 # held out in turn, until the weights have enough users

@@ -120,9 +120,8 @@ class Index:
             worth = self.worth(exact) if self.worth else np.full(exact.shape, 1 / k)
             deepest = np.argsort(-needed)
             lost = worth[exact >= 0][deepest].cumsum() / len(queries)
-            given_up = min(
-                np.searchsorted(lost, 1 - self.agreement), int(_MOST_MISSED * len(needed))
-            )
+            affordable = int(np.searchsorted(lost, 1 - self.agreement))
+            given_up = min(affordable, int(_MOST_MISSED * len(needed)))
             usual_seen = float(np.quantile(np.diff(seen.indptr), 0.75))
             self._budgets[k] = float(needed[deepest[given_up]]), usual_seen
         return self._budgets[k]
