@@ -23,6 +23,7 @@ def answers(model, length):
     tables = {
         "no limit": model.recommend(users, length),
         "allow a tenth": model.recommend(users, length, allow=items[::10]),
+        "allow a hundredth": model.recommend(users, length, allow=items[::100]),
         "allow a thousandth": model.recommend(users, length, allow=items[::1000]),
         "block half": model.recommend(users, length, block=items[::2]),
         "the longest histories": model.recommend(longest, length),
@@ -44,8 +45,7 @@ if __name__ == "__main__":
     index.FEWEST_ITEMS = np.inf
     scorer = replace(model.saved.scorer, shortlist=None)
     # The net corrects the best of the plain sum, so the exact lists start from many.
-    for name, exact in answers(
-        graphcf.Recommender(replace(model.saved, scorer=scorer)), 200
-    ).items():
+    exhaustive = answers(graphcf.Recommender(replace(model.saved, scorer=scorer)), 1000)
+    for name, exact in exhaustive.items():
         share = len(found[name] & exact) / len(exact)
         print(f"| {name} | {share:.1%} | {len(found[name]):,} of {len(exact):,} places filled |")

@@ -118,7 +118,7 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
     assert not softmax_regression(found, is_open, 0 * chances, usual, free).any()
 
 
-@pytest.mark.parametrize("k", [3, ITEMS])
+@pytest.mark.parametrize(("k", "all_scored"), [(3, 0), (3, 20), (ITEMS, 0)])
 @pytest.mark.parametrize(
     "scorer",
     [
@@ -132,7 +132,8 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
     ],
     ids=["vectors", "ease", "mix", "mix of vectors and repeats", "buy again"],
 )
-def test_each_shortcut_ranks_as_the_full_scores_do(scorer, k):
+def test_each_shortcut_ranks_as_the_full_scores_do(scorer, k, all_scored, monkeypatch):
+    monkeypatch.setattr("graphcf.blend.candidates._ALL_SCORED", all_scored)
     draws = np.random.default_rng(k).random((4, *TRAIN.shape))
     only, seen, added = draws[0] < 0.3, draws[1] < 0.2, csr_array(draws[2] < 0.03) > TRAIN
     only[2], bias = False, np.where(draws[3, 0] < 0.2, -np.inf, 0).astype(np.float32)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from graphcf.blend.signal import Ask, ByItem, ByOwnItem, Signal, Taste
 from graphcf.blend.terms import Term, sum_of
-from graphcf.kernels.ranking import top_of_cells, top_of_shortlists, union
+from graphcf.kernels.ranking import top_of_cells, top_of_order, top_of_shortlists, union
 from graphcf.scoring.dots import best_first, same_for_all
 from graphcf.scoring.index import Index
 from graphcf.scoring.rows import row_numbers
@@ -17,6 +17,7 @@ from graphcf.scoring.rows import row_numbers
 _SUMMED = Taste, ByItem, ByOwnItem  # The signals of each of these forms nominate as one.
 # The other signals nominate by their weights, up to this many times the shortlist.
 _MOST_SHARE, _SLIGHT_WEIGHT = 2.6, 0.1
+_ALL_SCORED = 20  # Where no more than so many shortlists of items are allowed, all are candidates.
 _USUAL_LIST = 8  # times shorter than the shortlist
 
 
@@ -34,6 +35,9 @@ class Candidates:
 
     def of(self, ask: Ask, terms: list[Term], count: int, bias: NDArray | None) -> NDArray:
         """As (users, n), in rising order after any -1. They hold the vectors' best `count`."""
+        if bias is not None and np.count_nonzero(is_open := bias > -np.inf) <= _ALL_SCORED * count:
+            items = np.flatnonzero(is_open)
+            return union([top_of_order(items, ask.seen, max(len(items), 1), None)])
         found = list(self._others(ask, terms, count, bias))
         if (tastes := sum_of(terms, Taste, Taste.vectors)) is not None:
             found.append(self._index.top(tastes, ask.seen, count, bias).items)
