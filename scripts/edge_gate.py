@@ -36,7 +36,7 @@ def stepper(encoder, data):
 for size in (None, 2048):
     data = DataModule(preset="yelp", batch_size=size)
     steps = [stepper(encoder, data) for encoder in (Encoder(), Gated())]
-    with reusing_memory():
+    with reusing_memory(0):
         rounds = [[median_seconds(step, 5) for step in steps] for _ in range(6)][1:]
     plain, gated = (1000 * statistics.median(each) for each in zip(*rounds, strict=True))
     print(f"Batch {size or 'default'}: {plain:.0f} ms, gated {gated:.0f} ({gated / plain:.1f}x)")

@@ -32,6 +32,15 @@ def load_recbole(model, **settings):
     return dataset, train, test, network, trainer, loaded
 
 
+def step(network, trainer, interaction):
+    trainer.optimizer.zero_grad()
+    losses = network.calculate_loss(interaction.to(trainer.device))
+    loss = sum(losses) if isinstance(losses, tuple) else losses
+    loss.item()  # As its trainer does.
+    loss.backward()
+    trainer.optimizer.step()
+
+
 def time_recbole(model, batch, block, device, evaluate):
     settings = {"train_batch_size": batch, "use_gpu": device == "cuda", "topk": [10, 20, 50]}
     settings |= {"valid_metric": "NDCG@20", "metrics": ["Recall", "NDCG"]}
@@ -44,16 +53,26 @@ def time_recbole(model, batch, block, device, evaluate):
     for interaction in itertools.chain.from_iterable(itertools.repeat(train)):
         if clock.tick():
             break
-        trainer.optimizer.zero_grad()
-        losses = network.calculate_loss(interaction.to(trainer.device))
-        loss = sum(losses) if isinstance(losses, tuple) else losses
-        loss.item()  # As its trainer does.
-        loss.backward()
-        trainer.optimizer.step()
+        step(network, trainer, interaction)
     result = {"step": clock.seconds + per_epoch / len(train), "load": loaded, "memory": peak_gb()}
     if evaluate:
         result["eval"] = median_seconds(lambda: trainer.evaluate(test, load_best_model=False), 1)
     return result
+
+
+def recbole_curve(model, marks):
+    """Test recall@20 after each of so many seconds of training, with RecBole's own defaults."""
+    settings = {"use_gpu": False, "topk": [20], "valid_metric": "Recall@20", "metrics": ["Recall"]}
+    _, train, test, network, trainer, _ = load_recbole(model, **settings)
+    batches, spent, points = itertools.chain.from_iterable(itertools.repeat(train)), 0, []
+    for mark in marks:
+        network.train()
+        start = now()
+        while spent + now() - start < mark:
+            step(network, trainer, next(batches))
+        spent += now() - start
+        points.append((spent, trainer.evaluate(test, load_best_model=False)["recall@20"]))
+    return points
 
 
 def time_pyg(batch, block, device):
@@ -110,4 +129,4 @@ def recbole_values(model, settings):
     return {"terms": terms, "metrics": {name: float(value) for name, value in metrics.items()}}
 
 
-answer({task.__name__: task for task in (time_recbole, time_pyg, recbole_values)})
+answer({task.__name__: task for task in (time_recbole, recbole_curve, time_pyg, recbole_values)})

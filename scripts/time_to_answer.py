@@ -5,7 +5,8 @@ python scripts/time_to_answer.py ALS/bin/python model=ncl "model=gf_cf model.ran
 
 A run may name other data than ALS's. Round n has seed n. Seconds are for fitting, from the split in
 memory to a model that can rank, and ours include building the graph, validation and checkpoints.
-Both sides are scored by graphcf.
+Both sides are scored by graphcf. `--recbole PEERS/bin/python` adds RecBole's scores after some
+minutes of training, from one round, and `--picture FILE` draws accuracy against time.
 """
 
 import argparse
@@ -17,13 +18,17 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measuring import ENV, spread
+from measuring import ENV, ask, spread, write_for_peers
 from scipy.sparse import save_npz
 
 from graphcf.evaluation.holdout import Holdout
+from graphcf.reports.charts import Chart, Series
+from graphcf.reports.drawing import Painter, save
+from graphcf.reports.grouping import Score
 from graphcf.scoring import DotScorer, Queries
 from graphcf.training import DataModule
 
+MARKS = 15, 60, 180  # seconds
 ALS = """
 import sys, time, numpy, scipy.sparse, threadpoolctl
 from implicit.cpu.als import AlternatingLeastSquares
@@ -71,6 +76,31 @@ def row(name, results, yardstick):
     return f"| {name} | {' | '.join(cells)} |"
 
 
+def recbole(python, split):
+    """By model, the seconds of training and the test's recall@20 at each mark."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_for_peers(split, Path(folder))
+        task = python, "peer_tasks.py", "recbole_curve", folder
+        return {f"RecBole {m}": ask(*task, model=m, marks=MARKS) for m in ("LightGCN", "BPR")}
+
+
+def draw(results, curves, data, file):
+    def point(runs):
+        seconds = statistics.median(each["seconds"]["train"] for each in runs)
+        return seconds, statistics.mean(each["test"]["recall@20"] for each in runs)
+
+    points = {
+        "implicit ALS" if name == "ALS" else f"graphcf {name.partition('=')[2]}": [point(runs)]
+        for name, runs in results.items()
+    }
+    series = [
+        Series(name, name, [x for x, _ in own], [Score(y, None) for _, y in own])
+        for name, own in (points | curves).items()
+    ]
+    chart = Chart("time", "sweep", "Seconds of training", f"Recall@20 on {data}", "", series)
+    save(lambda: Painter(each.identity for each in series).draw(chart), file)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -79,6 +109,8 @@ def main():
     parser.add_argument("runs", nargs="+", help="for each run, its settings")
     parser.add_argument("--data", default="yelp")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--recbole", type=Path, help="a Python that has RecBole")
+    parser.add_argument("--picture", type=Path)
     options = parser.parse_args()
     split, python = DataModule(preset=options.data).fold, str(Path(options.als).absolute())
     results = {name: [] for name in ("ALS", *options.runs)}
@@ -95,7 +127,12 @@ def main():
     print("| Run | Recall@20 | NDCG@20 | Seconds to fit | In ALS fits | Seconds to score |")
     print("|---|---|---|--:|--:|--:|")
     for name, each in results.items():
-        print(row(name, each, yardstick))
+        print(row(name, each, yardstick), flush=True)
+    curves = recbole(str(options.recbole.absolute()), split) if options.recbole else {}
+    for name, points in curves.items():
+        print(f"{name}:", ", ".join(f"{recall:.4f} after {at:.0f} s" for at, recall in points))
+    if options.picture:
+        draw(results, curves, options.data.capitalize(), options.picture)
 
 
 if __name__ == "__main__":
