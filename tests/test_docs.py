@@ -62,7 +62,8 @@ def test_a_pages_commands_work(page, shop, blank_figures):
     Path("in-stock.txt").write_text("i1\ni2\ni3\n")
     Path("fees.txt").write_text("i0\n")
     Path("recalled.txt").write_text("i2\n")
-    for language, text in blocks(page):
+    borrowed = blocks(ROOT / "docs/adding-a-model.md")[:2] if page.stem == "paper" else []
+    for language, text in borrowed + blocks(page):
         if named := re.match(r"# (\S+\.(?:py|yaml))\n", text):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(named[1]).write_text(text)

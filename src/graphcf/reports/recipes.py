@@ -36,6 +36,8 @@ def caveats(rows: list[Row]) -> list[str]:
 
 def _is_best_at_the_end(row: Row) -> bool:
     last = row.settings.get("trainer.max_epochs")
+    if last and row.settings.get("trainer.check_val_every_n_epoch", 1) >= last:
+        return False  # No other epoch was validated.
     at_the_end = [
         run.steps > 0 and run.best_epoch == last for run in row.runs if run.scores["valid"]
     ]
