@@ -134,3 +134,11 @@ def test_a_dislike_within_the_test_span_is_not_known_before_it():
     path = write_dated("log.csv", rows, header=("user", "item", "date", "rating"))
     fold = DataModule(path=path).folds.testing
     assert [fold.item_ids[item] for item in fold.refused.indices] == ["i1"]
+
+
+def test_null_switches_a_tuned_file_off_and_is_explained_for_other_groups():
+    plain, tuned = (compose(["data=yelp", *more])[0]["model"] for more in (["~tuned"], []))
+    assert compose(["data=yelp", "tuned=null"])[0]["model"] == plain != tuned
+    for setting in ("experiment=null", "model=3"):
+        with pytest.raises(UserError, match="takes a config's name"):
+            compose([setting])

@@ -167,7 +167,8 @@ def test_one_table_has_one_kind_of_test_which_can_be_chosen(add_run, splits):
 def test_a_last_epoch_and_a_ranges_edge_are_said(add_run, tables):
     ranges = {"search": {"model.temperature": {"low": 0.1, "high": 1.0, "log": True}}}
     add_run("ncl", settings=ranges | {"trainer.max_epochs": 2})
-    add_run("sgl", settings=ranges | {"model.temperature": 0.3})
+    only_once = {"trainer.max_epochs": 2, "trainer.check_val_every_n_epoch": 2}
+    add_run("sgl", settings=ranges | only_once | {"model.temperature": 0.3})
     text = " ".join(notes(tables()[0]))
     assert "more steps may help: NCL." in text and "NCL has model.temperature=0.1." in text
     assert "SGL has" not in text
