@@ -118,7 +118,7 @@ def test_the_regression_finds_planted_weights_within_its_bounds():
     assert not softmax_regression(found, is_open, 0 * chances, usual, free).any()
 
 
-@pytest.mark.parametrize(("k", "all_scored"), [(3, 0), (3, 20), (ITEMS, 0)])
+@pytest.mark.parametrize(("k", "all_scored"), [(3, 0), (3, ITEMS), (ITEMS, 0)])
 @pytest.mark.parametrize(
     "scorer",
     [

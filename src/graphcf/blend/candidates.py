@@ -17,7 +17,7 @@ from graphcf.scoring.rows import row_numbers
 _SUMMED = Taste, ByItem, ByOwnItem  # The signals of each of these forms nominate as one.
 # The other signals nominate by their weights, up to this many times the shortlist.
 _MOST_SHARE, _SLIGHT_WEIGHT = 2.6, 0.1
-_ALL_SCORED = 20  # Where no more than so many shortlists of items are allowed, all are candidates.
+_ALL_SCORED = 2000  # Where no more items than these are allowed, all are candidates.
 _USUAL_LIST = 8  # times shorter than the shortlist
 
 
@@ -35,8 +35,7 @@ class Candidates:
 
     def of(self, ask: Ask, terms: list[Term], count: int, bias: NDArray | None) -> NDArray:
         """As (users, n), in rising order after any -1. They hold the vectors' best `count`."""
-        if bias is not None and np.count_nonzero(is_open := bias > -np.inf) <= _ALL_SCORED * count:
-            items = np.flatnonzero(is_open)
+        if (items := few_allowed(bias)) is not None:
             return union([top_of_order(items, ask.seen, max(len(items), 1), None)])
         found = list(self._others(ask, terms, count, bias))
         if (tastes := sum_of(terms, Taste, Taste.vectors)) is not None:
@@ -90,6 +89,13 @@ class Candidates:
 
 def _has_tastes(terms: list[Term]) -> bool:
     return any(isinstance(each.signal, Taste) for each in terms)
+
+
+def few_allowed(bias: NDArray | None) -> NDArray | None:
+    """The items that a bias leaves open, if they are few enough to score them all."""
+    if bias is None or np.count_nonzero(is_open := bias > -np.inf) > _ALL_SCORED:
+        return None
+    return np.flatnonzero(is_open)
 
 
 def score_every_item(signals: Iterable[Signal]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphcf.blend.candidates import Candidates, score_every_item
+from graphcf.blend.candidates import Candidates, few_allowed, score_every_item
 from graphcf.blend.net import Net
 from graphcf.blend.signal import Ask, ByItem, Signal, Taste
 from graphcf.blend.terms import Term, signal_values, sum_of
@@ -125,11 +125,8 @@ class MixScorer(VisitScorer):
             else:
                 use(some, weights, terms, self._candidates.of(ask, terms, count, bias))
 
-        if (
-            is_exact
-            or not isinstance(self.model, DotScorer)
-            or score_every_item(self.signals.values())
-        ):
+        is_wide = is_exact or score_every_item(self.signals.values())
+        if is_wide or few_allowed(bias) is not None or not isinstance(self.model, DotScorer):
             in_blocks(gather, len(rows), min(max(_BLOCK_CELLS // seen.shape[1], 32), 128))
         else:
             in_blocks(gather, len(rows), 128 if len(rows) < 4096 else 2048)
