@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from graphcf.blend.signal import Ask, ByItem, ByOwnItem, Signal, Taste
 from graphcf.blend.terms import Term, sum_of
-from graphcf.kernels.ranking import top_of_cells, top_of_order, top_of_shortlists, union
+from graphcf.kernels.ranking import top_of_cells, top_of_shortlists, union
 from graphcf.scoring.dots import best_first, same_for_all
 from graphcf.scoring.index import Index
 from graphcf.scoring.rows import row_numbers
@@ -35,8 +35,6 @@ class Candidates:
 
     def of(self, ask: Ask, terms: list[Term], count: int, bias: NDArray | None) -> NDArray:
         """As (users, n), in rising order after any -1. They hold the vectors' best `count`."""
-        if (items := few_allowed(bias)) is not None:
-            return union([top_of_order(items, ask.seen, max(len(items), 1), None)])
         found = list(self._others(ask, terms, count, bias))
         if (tastes := sum_of(terms, Taste, Taste.vectors)) is not None:
             found.append(self._index.top(tastes, ask.seen, count, bias).items)

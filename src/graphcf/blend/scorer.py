@@ -14,7 +14,7 @@ from graphcf.blend.net import Net
 from graphcf.blend.signal import Ask, ByItem, Signal, Taste
 from graphcf.blend.terms import Term, signal_values, sum_of
 from graphcf.blend.weights import ON_BASKET, Case, Weights, case_of, weighted_sum
-from graphcf.kernels.ranking import Ranking, top_of_shortlists, union
+from graphcf.kernels.ranking import Ranking, top_of_order, top_of_shortlists, union
 from graphcf.kernels.threads import in_blocks
 from graphcf.scoring.arrays import Array, Arrays
 from graphcf.scoring.dots import DotScorer
@@ -110,7 +110,9 @@ class MixScorer(VisitScorer):
         count = max(k, self.shortlist or 0)
         if queries.moments is not None:  # Then a block's users share their few moments.
             rows = rows[np.argsort(queries.moments[rows])]
-        if not is_exact:
+        allowed = None if is_exact else few_allowed(bias)
+        nominates = not is_exact and allowed is None
+        if nominates:
             self._candidates.prepare(count)
 
         def gather(block: slice) -> None:
@@ -118,15 +120,18 @@ class MixScorer(VisitScorer):
             is_all = len(some) == len(queries.users) and queries.moments is None
             ask = self.ask(queries, seen) if is_all else self.ask(queries.block(some), seen[some])
             terms = self.terms(ask, weights)
-            if is_exact:
+            if nominates:
+                items = self._candidates.of(ask, terms, count, bias)
+            elif allowed is not None:
+                items = union([top_of_order(allowed, ask.seen, max(len(allowed), 1), None)])
+            else:
                 offsets = None if bias is None else self.arrays.put(bias)
                 best = self.arrays.top(self._all_scores(terms), ask.seen, count, offsets)
-                use(some, weights, terms, union([best.items]))
-            else:
-                use(some, weights, terms, self._candidates.of(ask, terms, count, bias))
+                items = union([best.items])
+            use(some, weights, terms, items)
 
-        is_wide = is_exact or score_every_item(self.signals.values())
-        if is_wide or few_allowed(bias) is not None or not isinstance(self.model, DotScorer):
+        is_wide = not nominates or score_every_item(self.signals.values())
+        if is_wide or not isinstance(self.model, DotScorer):
             in_blocks(gather, len(rows), min(max(_BLOCK_CELLS // seen.shape[1], 32), 128))
         else:
             in_blocks(gather, len(rows), 128 if len(rows) < 4096 else 2048)
