@@ -220,7 +220,7 @@ class Folds:
                 rows = splitting.before_held_out(self.visits, pairs, is_apart)
             end = self.calendar.cut(0) if is_apart else int(np.max(rows.days))  # type: ignore[arg-type]
         elif self._has_repeats and not self.protocol.rebuys:
-            rows = self.visits[np.isin(self.visits.keys(), rows.keys())]
+            rows = self.visits[self.visits.are_in(rows)]
         if hints and hints.times is not None:
             hints = splitting.before_held_out(hints, pairs, is_apart)
         elif hints and (source := self.source).times is not None and source.kinds is not None:

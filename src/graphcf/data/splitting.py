@@ -65,7 +65,7 @@ def before_their_goal(hints: Pairs, goals: Pairs, split: Pairs) -> Pairs:
     """Without the events that came once their pair's held-out goal had."""
     if hints.times is None or goals.times is None:
         return hints
-    held = goals[np.isin(goals.keys(), split[split.parts != TRAIN].keys())].merged()
+    held = goals[goals.are_in(split[split.parts != TRAIN])].merged()
     if not len(held) or held.times is None:
         return hints
     places = np.searchsorted(held.keys(), hints.keys()).clip(max=len(held) - 1)

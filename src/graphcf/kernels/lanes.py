@@ -183,8 +183,11 @@ def store(builder: Any, matrix: Any, row: Any, start: Any, vector: Any) -> None:
 
 
 def _prefetch(builder: Any, matrix: Any, row: Any, start: Any, count: int = LANES) -> None:
+    """It stays within the row, or a narrow table would fetch the next row too."""
+    last = builder.sub(_left(builder, matrix, start), _I64(1))
     for line in range(0, count, 32 if _holds_bfloat16(matrix) else 16):
-        address = _address(builder, matrix, row, builder.add(start, _I64(line)))
+        offset = _call(builder, "llvm.smin.i64", _I64, _I64(line), last) if line else _I64(0)
+        address = _address(builder, matrix, row, builder.add(start, offset))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 
