@@ -24,13 +24,14 @@ from graphcf.scoring.neighbours import co_occurrences
 from graphcf.training import DataModule
 
 
-@given(st.integers(0, 999), st.integers(1, 30))
-def test_a_table_holds_each_items_strongest_links(seed, size):
+@given(st.integers(0, 999), st.integers(1, 30), st.sampled_from([0.0, 7.0]))
+def test_a_table_holds_each_items_strongest_links(seed, size, shrinkage):
     r = np.random.default_rng(seed).random((25, 20)) < 0.3
     degrees = r.sum(0) + 1.0
-    dense = (r / r.sum(1, keepdims=True).clip(1)).T @ r * np.outer(degrees**-0.6, degrees**-0.3)
+    dense = (r / r.sum(1, keepdims=True).clip(1)).T @ r
+    dense *= np.outer(degrees**-0.6, (degrees + shrinkage) ** -0.3)
     np.fill_diagonal(dense, 0)
-    table = co_occurrences(csr_array(r), size, (0.6, 0.3)).toarray()
+    table = co_occurrences(csr_array(r), size, (0.6, 0.3), shrinkage).toarray()
     np.testing.assert_allclose(table[table > 0], dense[table > 0], rtol=1e-5)
     np.testing.assert_allclose(np.sort(table)[:, -size:], np.sort(dense)[:, -size:], rtol=1e-5)
     assert (table > 0).sum(1).max() <= size

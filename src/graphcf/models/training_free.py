@@ -50,11 +50,14 @@ class ItemKNN(TrainingFree):
 
     neighbours: Count = 100
     own_power: Unit = 0.6
-    neighbour_power: Unit = 0.3
+    neighbour_power: Unit = 0.8
+    shrinkage: Weight = 100.0
 
     def scorer(self) -> Scorer:
         train, powers = self.graph.train_matrix, (self.own_power, self.neighbour_power)
-        return NeighbourScorer(train, co_occurrences(train, self.neighbours, powers))
+        return NeighbourScorer(
+            train, co_occurrences(train, self.neighbours, powers, self.shrinkage)
+        )
 
 
 class EASE(TrainingFree):

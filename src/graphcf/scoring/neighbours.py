@@ -39,9 +39,13 @@ def strongest_links(left: csr_array, right: Rows, size: int) -> csr_array:
 
 
 def co_occurrences(
-    rows: csr_array, size: int, powers: tuple[float, float], weights: NDArray | None = None
+    rows: csr_array,
+    size: int,
+    powers: tuple[float, float],
+    shrinkage: float = 0.0,
+    weights: NDArray | None = None,
 ) -> csr_array:
-    """T[i, j] = d_i^-a d_j^-b x the sum of weight / length over the rows that hold both items.
+    """T[i, j] = d_i^-a (d_j + shrinkage)^-b x the sum of weight / length over the rows with both.
 
     (a, b) are the `powers`, and d is an item's sum of the rows' weights, plus 1.
     """
@@ -56,8 +60,7 @@ def co_occurrences(
     shares = weights / lengths.clip(max=_MOST_IN_A_ROW).astype(np.float32)
     by_item = rows.T.tocsr()
     left = valued(by_item, shares[by_item.indices])
-    table = strongest_links(
-        left, Rows.of(valued(rows, (degrees ** -powers[1])[rows.indices])), size
-    )
+    right = valued(rows, ((degrees + shrinkage) ** -powers[1])[rows.indices])
+    table = strongest_links(left, Rows.of(right), size)
     table.data *= (degrees ** -powers[0]).repeat(np.diff(table.indptr))
     return table
