@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, ByItem, ByOwnItem, Signal, Taste
+from graphcf.blend.inputs import Ask
+from graphcf.blend.signal import ByItem, ByOwnItem, Signal, Taste
 from graphcf.blend.terms import Term, sum_of
 from graphcf.kernels.ranking import top_of_cells, top_of_shortlists, union
 from graphcf.scoring.dots import best_first, same_for_all

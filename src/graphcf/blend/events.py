@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import ByOwnItem, ItemValues, Lesson, Signal, halved
+from graphcf.blend.inputs import Lesson, halved
+from graphcf.blend.signal import ByOwnItem, ItemValues, Signal
 from graphcf.data.events import interests
 from graphcf.data.log import GOAL, REMOVED
 from graphcf.scoring.visits import Owned

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from graphcf.blend.signal import Ask, Lesson, Signal, halved, per_user, root
+from graphcf.blend.inputs import Ask, Lesson, halved
+from graphcf.blend.signal import Signal, per_user, root
 from graphcf.data.log import GOAL
 from graphcf.kernels.asinh import scaled_asinh
 from graphcf.kernels.tables import Rows, product_at, top_of_product
@@ -113,7 +114,7 @@ class Together(Signal):
             return None
         baskets, weights = zip(*groups, strict=True)
         every = vstack(baskets, "csr") if len(baskets) > 1 else baskets[0]
-        table = co_occurrences(every, self.size, (0.5, 0.3), np.concatenate(weights))
+        table = co_occurrences(every, self.size, (0.5, 0.3), weights=np.concatenate(weights))
         return BasketLinks(half_life=None, table=table) if table.nnz else None
 
     def _of_users(self, lesson: Lesson) -> tuple[csr_array, NDArray]:

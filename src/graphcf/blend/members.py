@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from graphcf.blend.inputs import Lesson
 from graphcf.blend.scorer import MixScorer
-from graphcf.blend.signal import Lesson, Signal
+from graphcf.blend.signal import Signal
 from graphcf.blend.weights import CASES, case_of, priors
 from graphcf.blend.whole import Ease, Filter
 from graphcf.errors import UserError, suggest

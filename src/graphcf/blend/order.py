@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.blend.inputs import Lesson
 from graphcf.blend.links import Linked
-from graphcf.blend.signal import ItemValues, Lesson, Signal
+from graphcf.blend.signal import ItemValues, Signal
 from graphcf.kernels.tables import Rows, in_order
 from graphcf.scoring.neighbours import strongest_links
 from graphcf.scoring.rows import valued

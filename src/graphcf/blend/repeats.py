@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import ByOwnItem, Lesson, Signal, halved
+from graphcf.blend.inputs import Lesson, halved
+from graphcf.blend.signal import ByOwnItem, Signal
 from graphcf.scoring.visits import Owned
 from graphcf.settings import Positive
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, ByItem, ItemValues, Lesson, Signal, halved
+from graphcf.blend.inputs import Ask, Lesson, halved
+from graphcf.blend.signal import ByItem, ItemValues, Signal
 from graphcf.settings import Positive, Share
 
 _ENOUGH_USERS = 5

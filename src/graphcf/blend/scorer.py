@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.blend.candidates import Candidates, few_allowed, score_every_item
+from graphcf.blend.inputs import Ask
 from graphcf.blend.net import Net
-from graphcf.blend.signal import Ask, ByItem, Signal, Taste
+from graphcf.blend.signal import ByItem, Signal, Taste
 from graphcf.blend.terms import Term, signal_values, sum_of
 from graphcf.blend.weights import ON_BASKET, Case, Weights, case_of, weighted_sum
 from graphcf.kernels.ranking import Ranking, top_of_order, top_of_shortlists, union

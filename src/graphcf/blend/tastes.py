@@ -2,7 +2,8 @@
 
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, Lesson, Signal, Taste, from_the_least, halved
+from graphcf.blend.inputs import Ask, Lesson, from_the_least, halved
+from graphcf.blend.signal import Signal, Taste
 from graphcf.blend.whole import Member
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Scorer

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, Signal, Taste
+from graphcf.blend.inputs import Ask
+from graphcf.blend.signal import Signal, Taste
 from graphcf.kernels.dense import dots_at
 
 

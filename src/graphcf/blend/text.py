@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graphcf.blend.inputs import Ask, Lesson, once
 from graphcf.blend.links import Links
-from graphcf.blend.signal import Ask, Lesson, Signal, once, per_user
+from graphcf.blend.signal import Signal, per_user
 from graphcf.data.items import Items
 from graphcf.kernels.dense import dots_at
 from graphcf.scoring.index import Index, sample_of

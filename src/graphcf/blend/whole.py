@@ -4,7 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from graphcf.blend.signal import Ask, Lesson, Signal, root
+from graphcf.blend.inputs import Ask, Lesson
+from graphcf.blend.signal import Signal, root
 from graphcf.scoring.arrays import Array
 from graphcf.scoring.filters import FilterScorer
 from graphcf.scoring.scorers import Scorer
