@@ -5,6 +5,7 @@ The clients share the machine with the server. Each asks for random users' lists
 
 import argparse
 import asyncio
+import json
 import random
 import re
 import statistics
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from urllib.parse import quote
 
 import graphcf
@@ -19,13 +21,22 @@ import graphcf
 COMMAND = [sys.executable, "-m", "graphcf"]
 
 
-async def client(port, users, is_over):
+def request(user, fields):
+    """A GET, or a POST if there are more fields than the user."""
+    rest = "HTTP/1.1\r\nHost: localhost\r\n"
+    if not fields:
+        return f"GET /recommend?user={quote(user)} {rest}\r\n"
+    body = json.dumps({"user": user} | fields)
+    return f"POST /recommend {rest}Content-Length: {len(body)}\r\n\r\n{body}"
+
+
+async def client(port, users, is_over, fields):
     """Each request's seconds. One that fails ends the script."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     seconds = []
     while not is_over():
-        start, user = time.perf_counter(), quote(random.choice(users))
-        writer.write(f"GET /recommend?user={user} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        start = time.perf_counter()
+        writer.write(request(random.choice(users), fields).encode())
         head = await reader.readuntil(b"\r\n\r\n")
         body = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
         assert head.startswith(b"HTTP/1.1 200") and body.count(b'"item"') == 10, head + body
@@ -34,9 +45,9 @@ async def client(port, users, is_over):
     return seconds
 
 
-async def load(port, users, clients, is_over):
+async def load(port, users, clients, is_over, fields=None):
     start = time.perf_counter()
-    each = await asyncio.gather(*(client(port, users, is_over) for _ in range(clients)))
+    each = await asyncio.gather(*(client(port, users, is_over, fields) for _ in range(clients)))
     seconds = sorted(value for values in each for value in values)
     rate = len(seconds) / (time.perf_counter() - start)
     return rate, 1000 * statistics.median(seconds), 1000 * seconds[int(0.99 * len(seconds))]
@@ -45,6 +56,23 @@ async def load(port, users, clients, is_over):
 def after(seconds):
     end = time.perf_counter() + seconds
     return lambda: time.perf_counter() > end
+
+
+def measured(port, users, clients, fields=None):
+    """Requests a second, and the median and p99 in milliseconds, as medians of three rounds."""
+    rounds = [asyncio.run(load(port, users, clients, after(2), fields)) for _ in range(3)]
+    return [statistics.median(each) for each in zip(*rounds, strict=True)]
+
+
+@contextmanager
+def served(folder):
+    """The port of a service for this model."""
+    command = [*COMMAND, "serve", folder, "--port", "0"]
+    server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    try:
+        yield int(server.stderr.readline().rpartition(":")[2])
+    finally:
+        server.terminate()
 
 
 def main():
@@ -57,16 +85,9 @@ def main():
     line = "{:,.0f} a second, median {:.1f} ms, p99 {:.1f} ms"
     with tempfile.TemporaryDirectory() as folder:
         graphcf.publish(options.run, folder)
-        command = [*COMMAND, "serve", folder, "--port", "0"]
-        server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        try:
-            port = int(server.stderr.readline().rpartition(":")[2])
+        with served(folder) as port:
             for clients in (1, options.clients):
-                rounds = [asyncio.run(load(port, users, clients, after(2))) for _ in range(3)]
-                print(
-                    f"{clients} at a time:",
-                    line.format(*map(statistics.median, zip(*rounds, strict=True))),
-                )
+                print(f"{clients} at a time:", line.format(*measured(port, users, clients)))
             if options.publishes:
                 program = "import graphcf, sys, time\nfor _ in range(int(sys.argv[1])):\n"
                 program += "    graphcf.publish(*sys.argv[2:]); time.sleep(0.7)"
@@ -77,8 +98,6 @@ def main():
                 )
                 assert publisher.returncode == 0
                 print(f"During {options.publishes} publishes, none lost:", line.format(*during))
-        finally:
-            server.terminate()
 
 
 if __name__ == "__main__":

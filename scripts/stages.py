@@ -1,4 +1,4 @@
-"""Time what users call, on the command line and in Python, on a generated log.
+"""Time what users call, on the command line, in Python and over HTTP, on a generated log.
 
 python scripts/stages.py MULTIPLE_OF_YELP [KEY=VALUE ...] [--rounds 3] [--only recommend audit]
 
@@ -20,25 +20,30 @@ import yaml
 from graphs import generated
 from measuring import median_seconds, spread
 from pyarrow import csv
+from serving import measured, served
 
 import graphcf
 
 TRAIN = "train data=file data.path=log.csv"
+RULES = {"where": {"in_stock": "yes"}, "most_per": {"brand_id": 1}}
 
 
 def write_inputs(multiple):
-    """The log, later rows, 1,000 new users, and 100 candidates for a tenth of the users."""
+    """The log, a catalogue, and rows for some of the users and for 1,000 new ones."""
     rng, rows = np.random.default_rng(1), generated(multiple)
     users, items = (rows[name].unique().to_numpy() for name in ("user", "item"))
     csv.write_csv(rows, "log.csv")
+    brands, stock = rng.integers(50, size=len(items)), rng.choice(["yes", "no"], len(items))
+    csv.write_csv(pa.table({"item": items, "brand_id": brands, "in_stock": stock}), "items.csv")
     for name, who, each in (
         ("later", users[::10], 5),
         ("new", users.max() + 1 + np.arange(1000), 20),
         ("shortlist", users[::10], 100),
+        ("baskets", users[:1000], 3),
     ):
         columns = {"user": who.repeat(each), "item": rng.choice(items, len(who) * each)}
         csv.write_csv(pa.table(columns), f"{name}.csv")
-    return [str(each) for each in users[:1000]], str(items[0])
+    return [str(each) for each in users[:1000]], [str(each) for each in items[:100]]
 
 
 def fit(settings):
@@ -46,7 +51,7 @@ def fit(settings):
     graphcf.fit("log.csv", values.pop("model", "blend"), settings=values)
 
 
-def tasks(users, item, settings):
+def tasks(users, items, settings):
     """By name: a command's arguments, and the same call on a loaded model."""
     few, new = " ".join(users), [*{row["user"] for row in csv.read_csv("new.csv").to_pylist()}]
     return {
@@ -64,12 +69,21 @@ def tasks(users, item, settings):
             f"recommend run --explain --user {few}",
             lambda m: m.recommend(users, explain=True),
         ),
+        "recommend, 1,000 baskets": (
+            "recommend run --basket baskets.csv",
+            lambda m: m.recommend(basket="baskets.csv"),
+        ),
+        "recommend, 1,000 under rules": (
+            "recommend run --items items.csv --where in_stock=yes --most-per brand_id=1 "
+            f"--user {few}",
+            lambda m: m.recommend(users, items="items.csv", **RULES),
+        ),
         "recommend, among candidates": (
             "recommend run --candidates shortlist.csv --out out.csv",
             lambda m: m.recommend(candidates="shortlist.csv"),
         ),
         "similar, every item": ("similar run --out out.csv", lambda m: m.similar()),
-        "audience": (f"audience run {item}", lambda m: m.audience(item)),
+        "audience": (f"audience run {items[0]}", lambda m: m.audience(items[0])),
         "evaluate, later rows": ("evaluate run later.csv", lambda m: m.evaluate("later.csv")),
         "evaluate, the test part": ("evaluate run", lambda _: graphcf.evaluate("run")),
         "publish": ("publish run live", lambda _: graphcf.publish("run", "live")),
@@ -80,6 +94,23 @@ def tasks(users, item, settings):
         ),
         "audit": ("audit run --out out.csv", None),
     }
+
+
+def time_requests(users, items):
+    graphcf.publish("run", "live", items="items.csv")
+    requests = {
+        "A user": {},
+        "A new user with 20 items": {"user": "new", "history": items[:20]},
+        "Explained": {"explain": True},
+        "A basket of three": {"basket": items[:3]},
+        "Under rules": RULES,
+        "Among 100 candidates": {"candidates": items},
+    }
+    print("\n| Request | Median, ms | p99, ms |\n|---|--:|--:|")
+    with served("live") as port:
+        for name, fields in requests.items():
+            _, median, slowest = measured(port, users, 1, fields)
+            print(f"| {name} | {median:.1f} | {slowest:.1f} |", flush=True)
 
 
 def command(*arguments):
@@ -111,12 +142,20 @@ def main():
         parts = ", ".join(f"{name} {each:.3g}" for name, each in model.result["seconds"].items())
         print("| Task | Command | Python |\n|---|--:|--:|")
         print(f"| first run ({parts}; {peak:.1f} GB) | {seconds:.3g} | |", flush=True)
+
+        def is_wanted(name):
+            return name.startswith(tuple(options.only)) and not name.startswith(
+                tuple(options.without)
+            )
+
         for name, (line, call) in tasks(*ids, options.settings).items():
-            if name.startswith(tuple(options.only)) and not name.startswith(tuple(options.without)):
+            if is_wanted(name):
                 rounds = range(options.rounds)
                 by_command = spread([timed(command, *line.split()) for _ in rounds])
                 by_call = spread([timed(call, model) for _ in rounds]) if call else ""
                 print(f"| {name} | {by_command} | {by_call} |", flush=True)
+        if is_wanted("serve"):
+            time_requests(*ids)
 
 
 if __name__ == "__main__":
