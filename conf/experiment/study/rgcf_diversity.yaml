@@ -9,5 +9,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.diversity_weight: 0,4.1e-3,0.04
+      model.diversity_weight: 0,2.0e-3,0.04
       seed: 0,1,2,3,4
