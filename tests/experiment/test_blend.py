@@ -8,7 +8,9 @@ import pytest
 from helpers import ROOT, cli, read_csv, result, seasonal_log, spawn, train, write_csv, write_dated
 
 import graphcf
+from graphcf.blend import Signal
 from graphcf.experiment.config import compose
+from graphcf.scoring import Queries
 
 ROWS = seasonal_log()
 QUICK = {"trainer.max_epochs": 4, "data.steps_per_epoch": 4, "model.encoder.width": 16}
@@ -39,6 +41,16 @@ def test_only_a_file_with_no_model_gets_the_blend(arguments, name):
 def test_it_follows_seasons_and_tastes(run):
     scores = {part: result(run)[part]["ndcg@10"] for part in ("test", "recent", "popularity")}
     assert scores["test"] > 1.5 * scores["recent"] and scores["recent"] > 2 * scores["popularity"]
+
+
+def test_an_audience_scores_only_a_sample_of_the_items(monkeypatch):
+    model = graphcf.load(run_on(ROWS, "members.ease=null", "blend=fixed"))
+    mix, items = model.saved.scorer, np.array([7, 2, 30])
+    asked = Queries(np.arange(20)), mix.train[:20]
+    expected = mix.scores(*asked)[:, items]
+    monkeypatch.setattr(Signal, "all_scores", lambda *_: pytest.fail("every item was scored"))
+    np.testing.assert_allclose(mix.scores_of(*asked, items), expected, atol=1e-4)
+    assert "neighbours" in mix.weights and len(model.audience("i1", 5)) == 5
 
 
 def test_the_printed_recall_is_that_of_lists_made_before_the_test_span(capsys):

@@ -165,6 +165,20 @@ class MixScorer(VisitScorer):
         """The plain sum for every item, under `weights`."""
         return self._all_scores(self.terms(self.ask(queries, seen), self.weights))
 
+    def scores_of(self, queries: Queries, seen: csr_array, items: NDArray) -> NDArray:
+        """The same for only these items, as (users, those)."""
+        terms, users = self.terms(self.ask(queries, seen), self.weights), np.arange(seen.shape[0])
+        total = np.zeros((len(users), len(items)), np.float32)
+        if (tastes := sum_of(terms, Taste, Taste.vectors)) is not None:
+            np.matmul(tastes, self.model.items[items].T, out=total)  # type: ignore[attr-defined]
+        parts = [
+            weight * signal.scores(ask, users[:, None], items[None])
+            for weight, signal, ask in terms
+            if weight and not isinstance(signal, Taste)
+        ]
+        # Those of one row for all users are added up first.
+        return total + sum(sorted(parts, key=np.size))
+
     def _all_scores(self, terms: list[Term]) -> Array:
         put, model, shape = self.arrays.put, self.model, terms[0].ask.seen.shape
         tastes = sum_of(terms, Taste, Taste.vectors)

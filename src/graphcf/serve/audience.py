@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphcf.blend import MixScorer, Model
+from graphcf.blend.candidates import score_every_item
 from graphcf.scoring.dots import DotScorer
 from graphcf.scoring.scorers import Queries, Scorer
 
@@ -19,20 +20,17 @@ def chances(scorer: Scorer, item: int, seen: csr_array) -> NDArray:
     (users, items), mix = scorer.train.shape, _as_mix(scorer)
     rivals = np.random.default_rng(0).permutation(items)[:_RIVALS]
     columns = np.array([item, *np.setdiff1d(rivals, item)])
-    vectors, seen, shares = mix.vectors(), seen[:, columns], np.empty(users, np.float32)
-    keys = vectors.items[columns].T if vectors and not vectors.left_out else None
+    seen, shares = seen[:, columns], np.empty(users, np.float32)
 
     def fill(rows: slice) -> None:
-        if vectors and keys is not None:
-            scores = vectors.users[rows] @ keys
-        else:
-            queries = Queries(np.arange(users)[rows])
-            scores = mix.scores(queries, mix.train[rows])[:, columns]
+        scores = mix.scores_of(Queries(np.arange(*rows.indices(users))), mix.train[rows], columns)
         scores[seen[rows].nonzero()] = -1e9
         scores -= scores.max(axis=1, keepdims=True)
         shares[rows] = scores[:, 0] - np.log(np.exp(scores).sum(axis=1))
 
-    mix.arrays.for_users(fill, users, items if keys is None else len(columns))
+    mix.arrays.for_users(
+        fill, users, items if score_every_item(mix.signals.values()) else len(columns)
+    )
     return shares + np.log(np.diff(mix.train.indptr) * len(columns) / items)
 
 
